@@ -1,0 +1,125 @@
+// Package kubeclient turns a way of reaching a cluster into a client.
+package kubeclient
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+)
+
+const requestTimeout = time.Minute
+
+// Client talks to one API server.
+type Client struct {
+	client.Client
+	config *rest.Config
+	http   *http.Client
+}
+
+// FromKubeconfig uses the current context of a kubeconfig that came from the
+// repo. Repo content is data, so it may name no file, and may run only the
+// commands in allowExec.
+func FromKubeconfig(text string, allowExec []string) (*Client, error) {
+	loaded, err := clientcmd.Load([]byte(text))
+	if err != nil {
+		// The parser's error can quote the text.
+		return nil, errors.New("the value is not a kubeconfig. It must be the whole file, as `kubectl config view --minify --flatten` prints it")
+	}
+	if loaded.CurrentContext == "" && len(loaded.Contexts) == 1 {
+		for name := range loaded.Contexts {
+			loaded.CurrentContext = name
+		}
+	}
+	if err := clientcmdapi.MinifyConfig(loaded); err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	if err := checkSelfContained(loaded, allowExec); err != nil {
+		return nil, err
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*loaded, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	return newClient(config)
+}
+
+func checkSelfContained(config *clientcmdapi.Config, allowExec []string) error {
+	namesFile := errors.New("the kubeconfig names a file on the daemon's machine. Embed it with `kubectl config view --minify --flatten`")
+	for _, cluster := range config.Clusters {
+		if cluster.CertificateAuthority != "" {
+			return namesFile
+		}
+	}
+	for _, user := range config.AuthInfos {
+		switch {
+		case user.ClientCertificate != "" || user.ClientKey != "" || user.TokenFile != "":
+			return namesFile
+		case user.AuthProvider != nil:
+			return errors.New("the kubeconfig uses an auth-provider. Use a token or a client certificate")
+		case user.Exec != nil && !slices.Contains(allowExec, user.Exec.Command):
+			return fmt.Errorf("the kubeconfig runs the command %q. If you trust it with any arguments, start the daemon with --allow-exec for it", user.Exec.Command)
+		}
+	}
+	return nil
+}
+
+// FromContext uses a context of the process's own KUBECONFIG.
+func FromContext(name string) (*Client, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.MigrationRules = nil
+	loaded, err := rules.Load()
+	if err != nil {
+		return nil, err
+	}
+	if loaded.Contexts[name] == nil {
+		return nil, fmt.Errorf("the daemon's KUBECONFIG has no context %q. Check the name with `kubectl config get-contexts`", name)
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*loaded, name, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if err != nil {
+		return nil, err
+	}
+	return newClient(config)
+}
+
+// InCluster uses the service account of the pod that the process runs in.
+func InCluster() (*Client, error) {
+	config, err := rest.InClusterConfig()
+	if err != nil {
+		return nil, fmt.Errorf("inCluster works only for a daemon that runs in a pod: %w", err)
+	}
+	return newClient(config)
+}
+
+func newClient(config *rest.Config) (*Client, error) {
+	// Callers bound their own concurrency, and the server has fair queuing.
+	config.QPS = -1
+	config.Timeout = requestTimeout
+	config.UserAgent = "windvane"
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{config: config, http: httpClient}
+	mapper, err := c.FreshMapper()
+	if err != nil {
+		return nil, err
+	}
+	c.Client, err = client.New(config, client.Options{HTTPClient: httpClient, Mapper: mapper})
+	return c, err
+}
+
+// FreshMapper returns a mapper that has cached nothing. The client's own learns
+// of new kinds, but never forgets one.
+func (c *Client) FreshMapper() (meta.RESTMapper, error) {
+	return apiutil.NewDynamicRESTMapper(c.config, c.http)
+}

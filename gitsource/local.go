@@ -1,0 +1,178 @@
+package gitsource
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-git/go-git/v5"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/plumbing/storer"
+	"github.com/go-git/go-git/v5/storage"
+)
+
+// localRemote is the path of a repository, bare or not. Objects are copied
+// directly: go-git's file transport needs Git's programs, and its in-process
+// server fails once a force push has removed a commit that the mirror has.
+type localRemote string
+
+func (r localRemote) String() string { return string(r) }
+
+func (r localRemote) open() (storage.Storer, error) {
+	repo, err := git.PlainOpenWithOptions(string(r), &git.PlainOpenOptions{EnableDotGitCommonDir: true})
+	if errors.Is(err, git.ErrRepositoryNotExists) {
+		return nil, errors.New("there is no Git repository here. Give --repo the repository's top folder, and --path a folder inside it")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return repo.Storer, nil
+}
+
+func (r localRemote) head(_ context.Context, branch string) (string, plumbing.Hash, error) {
+	repo, err := r.open()
+	if err != nil {
+		return "", plumbing.ZeroHash, err
+	}
+	iterator, err := repo.IterReferences()
+	if err != nil {
+		return "", plumbing.ZeroHash, err
+	}
+	var refs []*plumbing.Reference
+	err = iterator.ForEach(func(ref *plumbing.Reference) error {
+		refs = append(refs, ref)
+		return nil
+	})
+	if err != nil {
+		return "", plumbing.ZeroHash, err
+	}
+	return resolve(refs, branch)
+}
+
+func (r localRemote) fetch(_ context.Context, mirror storage.Storer, branch string) error {
+	repo, err := r.open()
+	if err != nil {
+		return err
+	}
+	return copyBranch(repo, plumbing.NewBranchReferenceName(branch), mirror)
+}
+
+func (r localRemote) push(_ context.Context, mirror storage.Storer, branch string) error {
+	repo, err := r.open()
+	if err != nil {
+		return err
+	}
+	outgoing, err := mirror.Reference(outgoingRef)
+	if err != nil {
+		return err
+	}
+	commit, err := object.GetCommit(mirror, outgoing.Hash())
+	if err != nil {
+		return err
+	}
+	name := plumbing.NewBranchReferenceName(branch)
+	if current, err := repo.Reference(name); err == nil && !slices.Contains(commit.ParentHashes, current.Hash()) {
+		return fmt.Errorf("someone else moved %s", branch)
+	}
+	missing, err := missingObjects(mirror, repo, commit.Hash)
+	if err != nil {
+		return err
+	}
+	// Loose objects, which Git packs by itself in time. The commit goes last,
+	// because having it is taken to mean having all that it refers to.
+	for _, hash := range slices.Backward(missing) {
+		encoded, err := mirror.EncodedObject(plumbing.AnyObject, hash)
+		if err != nil {
+			return err
+		}
+		if _, err := repo.SetEncodedObject(encoded); err != nil {
+			return err
+		}
+	}
+	return repo.SetReference(plumbing.NewHashReference(name, commit.Hash))
+}
+
+// copyBranch copies what a ref leads to into a mirror, as one pack.
+func copyBranch(from storage.Storer, name plumbing.ReferenceName, mirror storage.Storer) error {
+	ref, err := from.Reference(name)
+	if err != nil {
+		return err
+	}
+	missing, err := missingObjects(from, mirror, ref.Hash())
+	if err != nil {
+		return err
+	}
+	if len(missing) > 0 {
+		packer, ok := mirror.(storer.PackfileWriter)
+		if !ok {
+			return errors.New("the mirror does not take packs")
+		}
+		pack, err := packer.PackfileWriter()
+		if err != nil {
+			return err
+		}
+		_, err = packfile.NewEncoder(pack, from, false).Encode(missing, 0)
+		if err = errors.Join(err, pack.Close()); err != nil {
+			return err
+		}
+	}
+	return mirror.SetReference(plumbing.NewHashReference(headRef, ref.Hash()))
+}
+
+// missingObjects lists what a commit leads to that to lacks, each object before
+// those that it refers to.
+func missingObjects(from, to storage.Storer, commit plumbing.Hash) ([]plumbing.Hash, error) {
+	var missing []plumbing.Hash
+	seen := map[plumbing.Hash]bool{}
+	lacks := func(hash plumbing.Hash) bool {
+		if seen[hash] || to.HasEncodedObject(hash) == nil {
+			return false
+		}
+		seen[hash] = true
+		missing = append(missing, hash)
+		return true
+	}
+	var addTree func(plumbing.Hash) error
+	addTree = func(hash plumbing.Hash) error {
+		if !lacks(hash) {
+			return nil
+		}
+		tree, err := object.GetTree(from, hash)
+		if err != nil {
+			return err
+		}
+		for _, entry := range tree.Entries {
+			switch entry.Mode {
+			case filemode.Submodule:
+			case filemode.Dir:
+				if err := addTree(entry.Hash); err != nil {
+					return err
+				}
+			default:
+				lacks(entry.Hash)
+			}
+		}
+		return nil
+	}
+
+	for queue := []plumbing.Hash{commit}; len(queue) > 0; queue = queue[1:] {
+		// A shallow clone lacks the parents of its oldest commits.
+		cutOff := queue[0] != commit && from.HasEncodedObject(queue[0]) != nil
+		if cutOff || !lacks(queue[0]) {
+			continue
+		}
+		next, err := object.GetCommit(from, queue[0])
+		if err != nil {
+			return nil, err
+		}
+		if err := addTree(next.TreeHash); err != nil {
+			return nil, err
+		}
+		queue = append(queue, next.ParentHashes...)
+	}
+	return missing, nil
+}

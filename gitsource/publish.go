@@ -1,0 +1,114 @@
+package gitsource
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/storage/filesystem"
+)
+
+// outgoingRef is the commit being pushed.
+const outgoingRef plumbing.ReferenceName = "refs/windvane/outgoing"
+
+// Publish commits files to the mirror's branch and pushes it, creating the
+// branch if need be. Each top-level file or folder among the paths replaces the
+// one of that name, and the others stay. It makes no commit, and returns false,
+// if that changes nothing.
+func (m *Mirror) Publish(ctx context.Context, files map[string][]byte, message string) (bool, error) {
+	parent, err := m.Fetch(ctx)
+	if errors.Is(err, ErrNoBranch) {
+		err = m.rebuild(func(*filesystem.Storage) error { return nil })
+	}
+	if err != nil {
+		return false, err
+	}
+
+	storage := openStorage(m.dir)
+	signature := object.Signature{Name: "Windvane", Email: "windvane@localhost", When: time.Now()}
+	commit := &object.Commit{Author: signature, Committer: signature, Message: message}
+	var kept []object.TreeEntry
+	if parent != nil {
+		commit.ParentHashes, kept = []plumbing.Hash{parent.hash}, parent.trees[parent.root]
+	}
+	if commit.TreeHash, err = writeTree(storage, files, kept); err != nil {
+		return false, err
+	}
+	if parent != nil && parent.root == commit.TreeHash {
+		return false, nil
+	}
+	hash, err := writeObject(storage, commit.Encode)
+	if err != nil {
+		return false, err
+	}
+	if err := storage.SetReference(plumbing.NewHashReference(outgoingRef, hash)); err != nil {
+		return false, err
+	}
+	if err := m.remote.push(ctx, storage, m.branch); err != nil {
+		return false, fmt.Errorf("push %s to %s: %w", m.branch, m.remote, err)
+	}
+	return true, nil
+}
+
+func writeTree(storage *filesystem.Storage, files map[string][]byte, kept []object.TreeEntry) (plumbing.Hash, error) {
+	entries := map[string]object.TreeEntry{}
+	for _, entry := range kept {
+		entries[entry.Name] = entry
+	}
+	folders := map[string]map[string][]byte{}
+	for name, content := range files {
+		if folder, rest, nested := strings.Cut(name, "/"); nested {
+			if folders[folder] == nil {
+				folders[folder] = map[string][]byte{}
+			}
+			folders[folder][rest] = content
+			continue
+		}
+		hash, err := writeBlob(storage, content)
+		if err != nil {
+			return hash, err
+		}
+		entries[name] = object.TreeEntry{Name: name, Mode: filemode.Regular, Hash: hash}
+	}
+	for name, contents := range folders {
+		hash, err := writeTree(storage, contents, nil)
+		if err != nil {
+			return hash, err
+		}
+		entries[name] = object.TreeEntry{Name: name, Mode: filemode.Dir, Hash: hash}
+	}
+	tree := &object.Tree{Entries: slices.Collect(maps.Values(entries))}
+	sort.Sort(object.TreeEntrySorter(tree.Entries))
+	return writeObject(storage, tree.Encode)
+}
+
+func writeBlob(storage *filesystem.Storage, content []byte) (plumbing.Hash, error) {
+	return writeObject(storage, func(encoded plumbing.EncodedObject) error {
+		encoded.SetType(plumbing.BlobObject)
+		writer, err := encoded.Writer()
+		if err != nil {
+			return err
+		}
+		_, err = writer.Write(content)
+		return errors.Join(err, writer.Close())
+	})
+}
+
+func writeObject(storage *filesystem.Storage, encode func(plumbing.EncodedObject) error) (plumbing.Hash, error) {
+	encoded := storage.NewEncodedObject()
+	if err := encode(encoded); err != nil {
+		return plumbing.ZeroHash, err
+	}
+	if storage.HasEncodedObject(encoded.Hash()) == nil {
+		return encoded.Hash(), nil
+	}
+	return storage.SetEncodedObject(encoded)
+}

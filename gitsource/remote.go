@@ -1,0 +1,166 @@
+package gitsource
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-git/go-git/v5"
+	"github.com/go-git/go-git/v5/config"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
+	"github.com/go-git/go-git/v5/plumbing/transport"
+	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
+	"github.com/go-git/go-git/v5/storage"
+	"github.com/go-git/go-git/v5/storage/memory"
+)
+
+// transferFactor is how many timeouts a transfer of objects may take in all.
+const transferFactor = 30
+
+// remote is a repository on the network or on this machine.
+type remote interface {
+	fmt.Stringer
+	// head resolves a branch, or the default one if branch is empty.
+	head(ctx context.Context, branch string) (string, plumbing.Hash, error)
+	// fetch moves headRef in the mirror to the branch, by force.
+	fetch(ctx context.Context, mirror storage.Storer, branch string) error
+	// push moves the branch forward to outgoingRef.
+	push(ctx context.Context, mirror storage.Storer, branch string) error
+}
+
+func newRemote(options Options) (remote, error) {
+	endpoint, err := transport.NewEndpoint(options.URL)
+	if err != nil {
+		// The parser's error quotes the URL, which may hold a password.
+		return nil, errors.New("the repository is neither a valid URL nor a path")
+	}
+	if endpoint.Password != "" {
+		return nil, errors.New("the repository's URL holds a password, which other users can see. Put it in WINDVANE_GIT_TOKEN")
+	}
+	switch endpoint.Protocol {
+	case "file":
+		path, err := filepath.Abs(endpoint.Path)
+		return localRemote(path), err
+	case "http", "https", "ssh":
+		offerMultiACK()
+		return &networkRemote{options: options, endpoint: endpoint}, nil
+	}
+	return nil, fmt.Errorf("the repository's URL uses %s. Use https, ssh or a local path", endpoint.Protocol)
+}
+
+// Azure DevOps serves only clients that offer multi_ack, which go-git leaves
+// out by default.
+var offerMultiACK = sync.OnceFunc(func() {
+	transport.UnsupportedCapabilities = []capability.Capability{capability.ThinPack}
+})
+
+func resolve(refs []*plumbing.Reference, branch string) (string, plumbing.Hash, error) {
+	for _, ref := range refs {
+		if branch == "" && ref.Name() == plumbing.HEAD && ref.Type() == plumbing.SymbolicReference {
+			branch = strings.TrimPrefix(ref.Target().String(), "refs/heads/")
+		}
+	}
+	if branch == "" {
+		return "", plumbing.ZeroHash, fmt.Errorf("%w: the repository has no default branch. Push a commit, or set --branch", ErrNoBranch)
+	}
+	for _, ref := range refs {
+		if ref.Name() == plumbing.NewBranchReferenceName(branch) {
+			return branch, ref.Hash(), nil
+		}
+	}
+	return "", plumbing.ZeroHash, fmt.Errorf("%w: %s. Push it, or set --branch", ErrNoBranch, branch)
+}
+
+type networkRemote struct {
+	options  Options
+	endpoint *transport.Endpoint
+}
+
+// String leaves out the user, which some people use for a token.
+func (r *networkRemote) String() string {
+	shown := *r.endpoint
+	shown.User = ""
+	return shown.String()
+}
+
+type session struct {
+	*git.Remote
+	auth  transport.AuthMethod
+	proxy transport.ProxyOptions
+}
+
+// call runs one exchange with the remote.
+func (r *networkRemote) call(ctx context.Context, limit time.Duration, mirror storage.Storer, exchange func(context.Context, session) error) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	s := session{Remote: git.NewRemote(mirror, &config.RemoteConfig{Name: git.DefaultRemoteName, URLs: []string{r.options.URL}})}
+	switch {
+	case r.endpoint.Protocol == "ssh":
+		var err error
+		if s.auth, err = sshAuth(r.options, r.endpoint); err != nil {
+			return err
+		}
+		var release func()
+		s.proxy, release = watchedDial(ctx, r.options.Timeout)
+		defer release()
+	case r.options.Token != "":
+		s.auth = &githttp.BasicAuth{Username: cmp.Or(r.endpoint.User, "x-access-token"), Password: r.options.Token}
+	}
+	if err := exchange(ctx, s); err != nil && !errors.Is(err, git.NoErrAlreadyUpToDate) {
+		return r.explain(err)
+	}
+	return nil
+}
+
+func (r *networkRemote) explain(err error) error {
+	text := strings.TrimSpace(err.Error())
+	for _, secret := range []string{r.options.Token, r.endpoint.User + "@"} {
+		if len(secret) > len("git@") {
+			text = strings.ReplaceAll(text, secret, "***")
+		}
+	}
+	switch {
+	case errors.Is(err, transport.ErrAuthenticationRequired), errors.Is(err, transport.ErrAuthorizationFailed):
+		text += ". Set WINDVANE_GIT_TOKEN to a token that may read the repository and write the status branch"
+	case errors.Is(err, transport.ErrRepositoryNotFound):
+		text += ". Check --repo, and that the credentials may read it"
+	case isHostKeyError(err):
+		text += ". Check the server's key, and add it to the file that --known-hosts names"
+	}
+	return errors.New(text)
+}
+
+func (r *networkRemote) head(ctx context.Context, branch string) (string, plumbing.Hash, error) {
+	var refs []*plumbing.Reference
+	err := r.call(ctx, r.options.Timeout, memory.NewStorage(), func(ctx context.Context, s session) (err error) {
+		refs, err = s.ListContext(ctx, &git.ListOptions{Auth: s.auth, ProxyOptions: s.proxy})
+		if errors.Is(err, transport.ErrEmptyRemoteRepository) {
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return "", plumbing.ZeroHash, err
+	}
+	return resolve(refs, branch)
+}
+
+func (r *networkRemote) fetch(ctx context.Context, mirror storage.Storer, branch string) error {
+	refspec := config.RefSpec(fmt.Sprintf("+%s:%s", plumbing.NewBranchReferenceName(branch), headRef))
+	return r.call(ctx, transferFactor*r.options.Timeout, mirror, func(ctx context.Context, s session) error {
+		return s.FetchContext(ctx, &git.FetchOptions{RefSpecs: []config.RefSpec{refspec}, Tags: git.NoTags, Auth: s.auth, ProxyOptions: s.proxy})
+	})
+}
+
+func (r *networkRemote) push(ctx context.Context, mirror storage.Storer, branch string) error {
+	refspec := config.RefSpec(fmt.Sprintf("%s:%s", outgoingRef, plumbing.NewBranchReferenceName(branch)))
+	return r.call(ctx, r.options.Timeout, mirror, func(ctx context.Context, s session) error {
+		return s.PushContext(ctx, &git.PushOptions{RefSpecs: []config.RefSpec{refspec}, Auth: s.auth, ProxyOptions: s.proxy})
+	})
+}

@@ -1,0 +1,148 @@
+// Package secrets decrypts SOPS files, seals what Windvane stores, and masks
+// secret values in text that people will see.
+package secrets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"filippo.io/age"
+	sopsage "github.com/getsops/sops/v3/age"
+	"github.com/getsops/sops/v3/keyservice"
+	"google.golang.org/grpc"
+)
+
+// keyTimeout bounds one call to a KMS, to Vault or to gpg.
+const keyTimeout = 30 * time.Second
+
+// Keyring holds age keys in memory. SOPS finds keys of its other types (PGP,
+// KMS, Vault) in its usual places.
+type Keyring struct {
+	identities []age.Identity
+}
+
+// ParseKeyring reads age keys in the format that age-keygen writes.
+func ParseKeyring(text string) (*Keyring, error) {
+	var keys []string
+	for line := range strings.Lines(text) {
+		line, _, _ = strings.Cut(line, "#")
+		keys = append(keys, strings.Fields(line)...)
+	}
+	if len(keys) == 0 {
+		return &Keyring{}, nil
+	}
+	identities, err := age.ParseIdentities(strings.NewReader(strings.Join(keys, "\n")))
+	if err != nil {
+		// The library's error may quote the key.
+		return nil, errors.New("not an age key: expected lines that start with AGE-SECRET-KEY-, as age-keygen writes them")
+	}
+	return &Keyring{identities: identities}, nil
+}
+
+// LoadKeyring reads the age keys in SOPS_AGE_KEY, in SOPS_AGE_KEY_FILE and in
+// [DefaultKeyFile].
+func LoadKeyring() (*Keyring, error) {
+	ring, err := ParseKeyring(os.Getenv("SOPS_AGE_KEY"))
+	if err != nil {
+		return nil, fmt.Errorf("SOPS_AGE_KEY: %w", err)
+	}
+	if file := os.Getenv("SOPS_AGE_KEY_FILE"); file != "" {
+		if err := ring.addFile(file); err != nil {
+			return nil, fmt.Errorf("SOPS_AGE_KEY_FILE: %w", err)
+		}
+	}
+	if file, err := DefaultKeyFile(); err == nil {
+		if err := ring.addFile(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return ring, nil
+}
+
+// DefaultKeyFile is where SOPS looks for age keys when no variable names any.
+func DefaultKeyFile() (string, error) {
+	dir := os.Getenv("XDG_CONFIG_HOME")
+	if dir == "" {
+		var err error
+		if dir, err = os.UserConfigDir(); err != nil {
+			return "", err
+		}
+	}
+	return filepath.Join(dir, "sops", "age", "keys.txt"), nil
+}
+
+func (k *Keyring) addFile(file string) error {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	more, err := ParseKeyring(string(decodeText(data)))
+	if err != nil {
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	k.identities = append(k.identities, more.identities...)
+	return nil
+}
+
+// Recipients lists the public halves of the age keys.
+func (k *Keyring) Recipients() []string {
+	var names []string
+	for _, identity := range k.identities {
+		switch key := identity.(type) {
+		case *age.X25519Identity:
+			names = append(names, key.Recipient().String())
+		case *age.HybridIdentity:
+			names = append(names, key.Recipient().String())
+		}
+	}
+	return names
+}
+
+// NewAgeKey makes an age key and returns the text of its key file.
+func NewAgeKey() (string, error) {
+	identity, err := age.GenerateX25519Identity()
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("# public key: %s\n%s\n", identity.Recipient(), identity), nil
+}
+
+// keyService unwraps a file's data key with the keys in memory, and leaves all
+// others to SOPS.
+type keyService struct {
+	keyservice.LocalClient
+	identities sopsage.ParsedIdentities
+}
+
+func (s keyService) Decrypt(ctx context.Context, request *keyservice.DecryptRequest, _ ...grpc.CallOption) (*keyservice.DecryptResponse, error) {
+	if key := request.GetKey().GetAgeKey(); key != nil && len(s.identities) > 0 {
+		master := sopsage.MasterKey{Recipient: key.GetRecipient(), EncryptedKey: string(request.GetCiphertext())}
+		s.identities.ApplyToMasterKey(&master)
+		if plain, err := master.Decrypt(); err == nil {
+			return &keyservice.DecryptResponse{Plaintext: plain}, nil
+		}
+	}
+
+	// SOPS's local service ignores its context.
+	type answer struct {
+		response *keyservice.DecryptResponse
+		err      error
+	}
+	done := make(chan answer, 1)
+	go func() {
+		response, err := s.LocalClient.Decrypt(ctx, request)
+		done <- answer{response, err}
+	}()
+	select {
+	case got := <-done:
+		return got.response, got.err
+	case <-time.After(keyTimeout):
+		return nil, fmt.Errorf("no answer within %s", keyTimeout)
+	}
+}
