@@ -16,7 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
-const requestTimeout = time.Minute
+const (
+	requestTimeout = time.Minute
+	maxInFlight    = 32
+)
 
 // Client talks to one API server.
 type Client struct {
@@ -100,8 +103,9 @@ func InCluster() (*Client, error) {
 }
 
 func newClient(config *rest.Config) (*Client, error) {
-	// Callers bound their own concurrency, and the server has fair queuing.
+	// What burdens a server is how many requests it has at once, not their rate.
 	config.QPS = -1
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return limiter{next, make(chan struct{}, maxInFlight)} })
 	config.Timeout = requestTimeout
 	config.UserAgent = "windvane"
 	config.WarningHandlerWithContext = rest.NoWarnings{}
@@ -117,6 +121,23 @@ func newClient(config *rest.Config) (*Client, error) {
 	c.Client, err = client.New(config, client.Options{HTTPClient: httpClient, Mapper: mapper})
 	return c, err
 }
+
+type limiter struct {
+	next  http.RoundTripper
+	slots chan struct{}
+}
+
+func (l limiter) RoundTrip(request *http.Request) (*http.Response, error) {
+	select {
+	case l.slots <- struct{}{}:
+		defer func() { <-l.slots }()
+	case <-request.Context().Done():
+	}
+	return l.next.RoundTrip(request)
+}
+
+// WrappedRoundTripper lets client-go reach the transport, to cancel a request.
+func (l limiter) WrappedRoundTripper() http.RoundTripper { return l.next }
 
 // FreshMapper returns a mapper that has cached nothing. The client's own learns
 // of new kinds, but never forgets one.

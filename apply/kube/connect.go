@@ -1,0 +1,165 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/windvane-dev/windvane/apply"
+	"github.com/windvane-dev/windvane/apply/kubeclient"
+	"github.com/windvane-dev/windvane/apply/store"
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+// Connection says which API server a Cluster is on.
+type Connection struct {
+	Store *store.Store
+	// ID is the key of the connection's record. It outlasts renames.
+	ID      string
+	Cluster string
+	Desired spec.Connect
+	// AllowExec lists the commands that a kubeconfig may run.
+	AllowExec []string
+	// TakeOver accepts an inventory that another installation keeps.
+	TakeOver bool
+	// Current is the cluster's open connection, if it has one.
+	Current *Cluster
+}
+
+type connectRecord struct {
+	Cluster string `json:"cluster"`
+	// UID is that of kube-system, which tells one cluster from another.
+	UID string `json:"uid"`
+}
+
+func connectKey(id string) string { return "connect/" + id }
+
+// ConnectPlan is the plan of a connect unit.
+type ConnectPlan struct {
+	cluster     *Cluster
+	key         string
+	was, record connectRecord
+}
+
+// Connect reaches a cluster, reads its inventory and looks at its objects.
+func Connect(ctx context.Context, connection Connection) (*ConnectPlan, error) {
+	p := &ConnectPlan{key: connectKey(connection.ID)}
+	var err error
+	if p.was, err = store.Get[connectRecord](connection.Store, p.key); err != nil {
+		return nil, err
+	}
+	p.record.Cluster = connection.Cluster
+
+	c := connection.Current
+	var api *kubeclient.Client
+	if c != nil && c.connect == connection.Desired {
+		api = c.client
+	} else if api, err = dial(connection.Desired, connection.AllowExec); err != nil {
+		return nil, err
+	}
+	if p.record.UID, err = clusterUID(ctx, api); err != nil {
+		return nil, err
+	}
+	if c == nil || c.client != api || c.inventory.clusterUID != p.record.UID || c.inventory.cluster != connection.Cluster {
+		c = &Cluster{store: connection.Store, connect: connection.Desired, client: api, handovers: map[string]int{}}
+		c.inventory = &inventory{client: api, cluster: connection.Cluster, clusterUID: p.record.UID, installation: connection.Store.Installation()}
+	}
+	// A daemon that has lost a cluster to another must not take it back.
+	if err := c.inventory.open(ctx, p.formerName(), connection.TakeOver && connection.Current == nil); err != nil {
+		return nil, err
+	}
+	c.observe(ctx)
+	p.cluster = c
+	return p, nil
+}
+
+func dial(connect spec.Connect, allowExec []string) (*kubeclient.Client, error) {
+	switch {
+	case connect.InCluster:
+		return kubeclient.InCluster()
+	case connect.Context != "":
+		return kubeclient.FromContext(connect.Context)
+	}
+	return kubeclient.FromKubeconfig(connect.Kubeconfig, allowExec)
+}
+
+func clusterUID(ctx context.Context, api client.Client) (string, error) {
+	var namespace metav1.PartialObjectMetadata
+	namespace.SetGroupVersionKind(namespaceKind)
+	if err := api.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &namespace); err != nil {
+		return "", fmt.Errorf("reach the API server: %w. Check that it is up, and that connect has its address and valid credentials", err)
+	}
+	return string(namespace.UID), nil
+}
+
+func (p *ConnectPlan) formerName() string {
+	if p.was.Cluster == p.record.Cluster || p.was.UID != p.record.UID {
+		return ""
+	}
+	return p.was.Cluster
+}
+
+// Cluster is the connection. Until the plan is done, it is for planning alone.
+func (p *ConnectPlan) Cluster() *Cluster { return p.cluster }
+
+// Steps has one step if this is another cluster than before.
+func (p *ConnectPlan) Steps() []apply.Step {
+	if p.was.UID == "" || p.was.UID == p.record.UID {
+		return nil
+	}
+	return []apply.Step{{
+		Address: "connect", Action: apply.Replace, Destructive: true, Identity: p.was.UID + " " + p.record.UID,
+		Reason: fmt.Sprintf("this is another cluster than before: the UID of kube-system was %s and is %s. "+
+			"Every app would be applied to it, and the former cluster left as it is", p.was.UID, p.record.UID),
+	}}
+}
+
+// Do puts the inventory in this installation's name, and pins the cluster.
+func (p *ConnectPlan) Do(ctx context.Context) error {
+	if err := p.cluster.inventory.claim(ctx, p.formerName()); err != nil || p.was == p.record {
+		return err
+	}
+	return store.Put(p.cluster.store, p.key, p.record)
+}
+
+// Discard implements [apply.Plan].
+func (p *ConnectPlan) Discard() {}
+
+// Disconnect ends a connection. The apps, by their IDs, are those that still
+// have objects: these stay in the cluster, and so does their inventory.
+func Disconnect(connection Connection, apps []string) apply.Plan {
+	return disconnectPlan{connection, apps}
+}
+
+type disconnectPlan struct {
+	Connection
+	apps []string
+}
+
+func (p disconnectPlan) Discard() {}
+
+func (p disconnectPlan) Steps() []apply.Step {
+	if len(p.apps) == 0 {
+		return nil
+	}
+	return []apply.Step{{
+		Address: "connect", Action: apply.Forget, Destructive: true, Identity: p.ID,
+		Reason: fmt.Sprintf("the Cluster has no connect any more. Its %d apps stay as they are, and are no longer managed", len(p.apps)),
+	}}
+}
+
+func (p disconnectPlan) Do(ctx context.Context) error {
+	if p.Current != nil && len(p.Current.Apps()) == 0 {
+		// An empty inventory that is left behind harms nothing, and a cluster
+		// that is already gone must not keep its stacks from being destroyed.
+		_ = p.Current.inventory.remove(ctx)
+	}
+	for _, id := range p.apps {
+		if err := p.Store.Delete(appKey(id)); err != nil {
+			return err
+		}
+	}
+	return p.Store.Delete(connectKey(p.ID))
+}

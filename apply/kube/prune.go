@@ -1,0 +1,261 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/windvane-dev/windvane/apply"
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+// precious are the kinds whose deletion takes data, or other objects, with it.
+var precious = []spec.ObjectID{
+	{Kind: "Namespace"}, {Kind: "PersistentVolume"}, {Kind: "PersistentVolumeClaim"},
+	{Group: "apps", Kind: "StatefulSet"}, {Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"},
+}
+
+var systemNamespaces = []string{"default", "kube-system", "kube-public", "kube-node-lease", systemNamespace}
+
+// stray is an object that an app owns and no longer defines.
+type stray struct {
+	entry
+	// heir is the app that gets it, or kept is why it stays with no owner.
+	heir, kept string
+	// live is set if it is to be deleted.
+	live *unstructured.Unstructured
+}
+
+type pruning struct {
+	strays   []*stray
+	steps    []apply.Step
+	deferred apply.Waiting
+}
+
+// heir is the app that still needs an object: one that defines it, or has
+// objects inside it.
+func heir(e entry, app string, claims *spec.Claims, inventory owners) string {
+	needing := claims.Wanting(e.ObjectID)
+	if len(needing) == 0 && e.ObjectID == spec.NamespaceID(e.Name) {
+		needing = claims.InNamespace(e.Name)
+	} else if len(needing) == 0 && e.Defines != (spec.ObjectID{}) {
+		needing = claims.OfKind(e.Defines.Group, e.Defines.Kind)
+	}
+	switch {
+	case slices.Contains(needing, app):
+		return app
+	case len(needing) > 0:
+		return needing[0]
+	}
+	return inventory.using(e, app)
+}
+
+func (p *appPlan) planPruning(ctx context.Context) error {
+	inventory, claims := p.cluster.inventory.current(), p.app.Claims()
+	desired := map[spec.ObjectID]bool{}
+	for _, t := range p.targets {
+		desired[t.ID] = desired[t.ID] || !t.Implied
+	}
+	var doomed []*stray
+	survivors := 0
+	for _, e := range inventory[p.app.Name] {
+		if desired[e.ObjectID] {
+			survivors++
+			continue
+		}
+		switch s := (&stray{entry: e, heir: heir(e, p.app.Name, claims, inventory)}); {
+		case s.heir == p.app.Name:
+		case s.heir != "":
+			p.prune.strays = append(p.prune.strays, s)
+		case len(claims.Unsure) > 0:
+			p.prune.deferred = apply.Waiting(fmt.Sprintf("%s is not pruned while the objects of %s are not known: it may have moved there", p.mask.Text(e.String()), claims.Unsure[0]))
+		default:
+			p.prune.strays, doomed = append(p.prune.strays, s), append(doomed, s)
+		}
+	}
+	if err := p.spare(ctx, doomed); err != nil {
+		return err
+	}
+
+	// Renaming an app's one object is not the end of the app.
+	everything := p.app.Desired == nil || len(p.app.Desired.Objects) == 0 || survivors == 0 && len(doomed) > 1
+	for _, s := range p.prune.strays {
+		step := apply.Step{Address: p.mask.Text(s.String())}
+		switch {
+		case s.heir != "":
+			step.Action, step.Reason = apply.Update, "it stays, and now belongs to app "+s.heir
+		case s.kept != "":
+			step.Action, step.Reason = apply.Forget, "it stays: "+s.kept
+		case s.live == nil || s.live.GetDeletionTimestamp() != nil:
+			continue
+		default:
+			step.Action, step.Identity = apply.Delete, string(s.live.GetUID())
+			step.Destructive = everything || slices.Contains(precious, spec.ObjectID{Group: s.Group, Kind: s.Kind})
+		}
+		p.prune.steps = append(p.prune.steps, step)
+	}
+	return nil
+}
+
+// spare looks at each object that nothing wants for a reason to leave it be.
+func (p *appPlan) spare(ctx context.Context, doomed []*stray) error {
+	if len(doomed) == 0 {
+		return nil
+	}
+	neighbours, err := p.cluster.inventory.neighbours(ctx)
+	if err != nil {
+		return err
+	}
+	err = each(doomed, func(s *stray) (err error) {
+		if s.live, err = p.cluster.find(ctx, s.entry); err != nil {
+			return fmt.Errorf("%s: %w", s.ObjectID, err)
+		}
+		if s.live != nil {
+			s.kept = reasonToKeep(s, neighbours)
+		}
+		return nil
+	})
+	for _, s := range doomed {
+		if i := slices.IndexFunc(doomed, func(inner *stray) bool { return inner.kept != "" && s.contains(inner.entry) }); i >= 0 && s.live != nil {
+			s.kept = p.mask.Text(doomed[i].String()) + " would go with it"
+		}
+	}
+	return err
+}
+
+func reasonToKeep(s *stray, neighbours map[string]owners) string {
+	for _, cluster := range slices.Sorted(maps.Keys(neighbours)) {
+		if app := neighbours[cluster].using(s.entry, ""); app != "" {
+			return fmt.Sprintf("app %s of cluster %s uses it", app, cluster)
+		}
+	}
+	switch {
+	case s.Keep || s.live.GetAnnotations()[spec.PruneAnnotation] == "false":
+		return "pruning is off for it"
+	case s.ObjectID == spec.NamespaceID(s.Name) && slices.Contains(systemNamespaces, s.Name):
+		return "the cluster needs it"
+	case !slices.ContainsFunc(s.live.GetManagedFields(), func(fields metav1.ManagedFieldsEntry) bool { return fields.Manager == fieldManager }) &&
+		s.live.GetLabels()[managedLabel] == "":
+		return "it is not the one that Windvane applied"
+	}
+	return ""
+}
+
+// find returns nil if an object is gone, or its whole kind is.
+func (c *Cluster) find(ctx context.Context, e entry) (*unstructured.Unstructured, error) {
+	live, err := c.get(ctx, e)
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
+		status.Status().Details != nil && status.Status().Details.Name == e.Name {
+		return nil, nil
+	}
+	if !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err) {
+		return live, err
+	}
+	// The version is not served any more. The object may be, in another.
+	mapper, err := c.client.FreshMapper()
+	if err != nil {
+		return nil, err
+	}
+	mapping, err := mapper.RESTMapping(e.gvk().GroupKind())
+	if err == nil {
+		e.Version = mapping.GroupVersionKind.Version
+		live, err = c.get(ctx, e)
+	}
+	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+		return nil, nil
+	}
+	return live, err
+}
+
+// deletionWave puts custom resources before the controllers that finalize them,
+// and last what contains other objects.
+func deletionWave(s *stray) int {
+	switch {
+	case s.ObjectID == spec.NamespaceID(s.Name), s.Defines != spec.ObjectID{}:
+		return 2
+	case strings.Contains(s.Group, ".") && !strings.HasSuffix(s.Group, ".k8s.io"):
+		return 0
+	}
+	return 1
+}
+
+func (p *appPlan) doPruning(ctx context.Context) error {
+	var released []*stray
+	waves := make([][]*stray, 3)
+	for _, s := range p.prune.strays {
+		// One object can have two IDs, where two API groups serve it.
+		if s.live == nil || s.kept != "" || slices.ContainsFunc(p.targets, func(t *target) bool { return !t.Implied && t.UID == string(s.live.GetUID()) }) {
+			released = append(released, s)
+		} else {
+			waves[deletionWave(s)] = append(waves[deletionWave(s)], s)
+		}
+	}
+	var err error
+	for _, wave := range waves {
+		if err == nil {
+			err = each(wave, func(s *stray) error { return p.delete(ctx, s) })
+			released = append(released, slices.DeleteFunc(wave, func(s *stray) bool { return s.live != nil })...)
+		}
+	}
+	return errors.Join(err, p.release(ctx, released))
+}
+
+// delete clears s.live once the object is no longer the app's concern. For an
+// app that is being removed it waits, since what the app needs goes next.
+func (p *appPlan) delete(ctx context.Context, s *stray) error {
+	if claims := p.app.Claims(); len(claims.Unsure) > 0 || heir(s.entry, p.app.Name, claims, p.cluster.inventory.current()) != "" {
+		return apply.ErrPlanAgain
+	}
+	uid := s.live.GetUID()
+	p.cluster.see(s.ObjectID, "")
+	err := p.cluster.client.Delete(ctx, s.live, client.Preconditions{UID: &uid}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+	if err = client.IgnoreNotFound(err); err == nil && p.app.Desired == nil {
+		var finalizers []string
+		err = p.poll(ctx, func() (bool, error) {
+			live, err := p.cluster.find(ctx, s.entry)
+			if err != nil || live == nil {
+				return true, err
+			}
+			finalizers = live.GetFinalizers()
+			return live.GetUID() != uid, nil
+		})
+		if errors.Is(err, errTimeout) {
+			err = fmt.Errorf("it is still there after %s. Look at what should clear its finalizers %v", p.timeout(), finalizers)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("delete %s: %w", s.ObjectID, err)
+	}
+	s.live = nil
+	return nil
+}
+
+// release takes objects out of the app's inventory, and puts each that has an
+// heir into the heir's, in one write.
+func (p *appPlan) release(ctx context.Context, strays []*stray) error {
+	if len(strays) == 0 {
+		return nil
+	}
+	err := p.cluster.inventory.update(ctx, func(o owners) {
+		for _, s := range strays {
+			if o.drop(p.app.Name, s.ObjectID); s.heir != "" {
+				o.add(s.heir, false, s.entry)
+			}
+		}
+	})
+	p.cluster.mu.Lock()
+	defer p.cluster.mu.Unlock()
+	for _, s := range strays {
+		p.cluster.handovers[s.heir]++
+	}
+	return err
+}

@@ -1,0 +1,57 @@
+package kube
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/windvane-dev/windvane/apply/internal/diff"
+	"github.com/windvane-dev/windvane/render/spec"
+	"github.com/windvane-dev/windvane/secrets"
+)
+
+// Show returns objects as YAML documents, with their secrets masked.
+func Show(objects []spec.Object, secretValues []string) (string, error) {
+	mask := secrets.NewMask(secretValues)
+	var text strings.Builder
+	for _, object := range objects {
+		decoded, err := applied{Object: object, Implied: true}.unstructured()
+		if err != nil {
+			return "", object.At.Problemf("%s: %v", object.ID, err)
+		}
+		text.WriteString("---\n" + diff.Masked(presentable(decoded.Object), mask))
+	}
+	return text.String(), nil
+}
+
+func showChange(before, after map[string]any, mask *secrets.Mask) string {
+	return diff.Text(presentable(before), presentable(after), mask)
+}
+
+// presentable drops what the server sets, and marks what is secret by its place.
+func presentable(object map[string]any) any {
+	if object == nil {
+		return nil
+	}
+	object = runtime.DeepCopyJSON(object)
+	delete(object, "status")
+	for _, field := range []string{"managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"} {
+		unstructured.RemoveNestedField(object, "metadata", field)
+	}
+	metadata, _ := object["metadata"].(map[string]any)
+	annotations, _ := metadata["annotations"].(map[string]any)
+	isSecret := object["kind"] == "Secret" && object["apiVersion"] == "v1"
+	for name, value := range annotations {
+		// Tools keep whole copies of an object in its annotations.
+		if text, _ := value.(string); strings.HasSuffix(name, "last-applied-configuration") || isSecret && strings.HasPrefix(text, "{") {
+			annotations[name] = diff.Secret{Value: value}
+		}
+	}
+	if data, ok := object["data"].(map[string]any); ok && isSecret {
+		for name, value := range data {
+			data[name] = diff.Secret{Value: value}
+		}
+	}
+	return object
+}

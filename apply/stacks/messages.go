@@ -1,0 +1,74 @@
+package stacks
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	tfjson "github.com/hashicorp/terraform-json"
+)
+
+// message is one line of OpenTofu's machine-readable output.
+type message struct {
+	Type       string            `json:"type"`
+	Diagnostic tfjson.Diagnostic `json:"diagnostic"`
+	Hook       struct {
+		Action   string `json:"action"`
+		ID       string `json:"id_value"`
+		Resource struct {
+			Address string `json:"addr"`
+		} `json:"resource"`
+	} `json:"hook"`
+}
+
+// messageWriter takes whole lines, as terraform-exec writes them. It never
+// fails, because OpenTofu would then block on its output.
+type messageWriter func(message)
+
+func (w messageWriter) Write(line []byte) (int, error) {
+	var m message
+	if json.Unmarshal(line, &m) == nil {
+		w(m)
+	}
+	return len(line), nil
+}
+
+// problem is the text of an error, led by its file and line in the repo. It is
+// empty for any other message.
+func (m message) problem(module string) string {
+	d := m.Diagnostic
+	if m.Type != "diagnostic" || d.Severity != tfjson.DiagnosticSeverityError {
+		return ""
+	}
+	text := strings.TrimSuffix(d.Summary+": "+strings.TrimSpace(d.Detail), ": ")
+	switch {
+	case d.Range == nil:
+		return text
+	case d.Range.Filename == varsFile:
+		return "in the stack's inputs: " + text
+	}
+	return fmt.Sprintf("%s:%d: %s", path.Join(module, d.Range.Filename), d.Range.Start.Line, text)
+}
+
+// commandError words the failure of a command, by its problems if it gave any.
+func commandError(command string, err error, problems ...string) error {
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, context.Canceled) {
+		// terraform-exec's error may then have no text, and panic if asked for it.
+		return fmt.Errorf("%s was interrupted: %w", command, context.Canceled)
+	}
+	if len(problems) > 0 {
+		return errors.New(strings.Join(problems, "\n"))
+	}
+	// terraform-exec puts the exit status on a line before the program's words.
+	status, words, _ := strings.Cut(err.Error(), "\n")
+	if words = strings.TrimSpace(words); words == "" {
+		words = status
+	}
+	return fmt.Errorf("%s failed: %s", command, strings.ReplaceAll(words, "\n\n", "\n"))
+}

@@ -1,0 +1,305 @@
+package stacks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/hashicorp/terraform-exec/tfexec"
+	tfjson "github.com/hashicorp/terraform-json"
+
+	"github.com/windvane-dev/windvane/apply"
+	"github.com/windvane-dev/windvane/apply/store"
+	"github.com/windvane-dev/windvane/render/spec"
+	"github.com/windvane-dev/windvane/secrets"
+)
+
+// Plan is the plan of one stack.
+type Plan struct {
+	runner *Runner
+	stack  Stack
+	record record
+	mask   *secrets.Mask
+	// lock is held until the plan is discarded, and by the apply that it starts.
+	lock *os.File
+
+	work *workdir
+	// state is as it was last read: before the plan, and again after the apply.
+	state   state
+	planned *tfjson.Plan
+	steps   []apply.Step
+	// former is where the state is now, if it has to move first.
+	former *workdir
+}
+
+// Plan waits for any apply of the stack that is still running, and plans it.
+func (r *Runner) Plan(ctx context.Context, stack Stack) (*Plan, error) {
+	home := r.home(stack.ID)
+	if err := os.MkdirAll(home, 0o700); err != nil {
+		return nil, err
+	}
+	p := &Plan{runner: r, stack: stack}
+	var err error
+	if p.lock, err = lockHome(ctx, home); err != nil {
+		return nil, err
+	}
+	return p.finish(p.make(ctx, &workdir{dir: home, home: home}))
+}
+
+// Preview plans in a scratch folder, beside whatever the stack is doing. The plan
+// cannot be done.
+func (r *Runner) Preview(ctx context.Context, stack Stack) (*Plan, error) {
+	parent := filepath.Join(r.options.StateDir, "cache", "previews")
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return nil, err
+	}
+	scratch, err := os.MkdirTemp(parent, "")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	p := &Plan{runner: r, stack: stack}
+	return p.finish(p.make(ctx, &workdir{dir: scratch, home: r.home(stack.ID), preview: true}))
+}
+
+// Sweep removes the plaintext that a killed process may have left behind.
+func (r *Runner) Sweep() error {
+	homes, _ := filepath.Glob(r.home("*"))
+	for _, home := range homes {
+		lock := flock.New(filepath.Join(home, "lock"))
+		if idle, _ := lock.TryLock(); idle {
+			_ = os.Remove(filepath.Join(home, "plan"))
+			_ = filepath.WalkDir(filepath.Join(home, "work"), func(name string, entry os.DirEntry, err error) error {
+				if err == nil && entry.Name() == varsFile {
+					return os.Remove(name)
+				}
+				return nil
+			})
+		}
+		_ = lock.Close()
+	}
+	return os.RemoveAll(filepath.Join(r.options.StateDir, "cache", "previews"))
+}
+
+func (p *Plan) finish(err error) (*Plan, error) {
+	if err != nil {
+		p.Discard()
+		return nil, p.mask.Error(err)
+	}
+	return p, nil
+}
+
+func (p *Plan) make(ctx context.Context, w *workdir) error {
+	p.runner.planning <- struct{}{}
+	defer func() { <-p.runner.planning }()
+	var err error
+	p.record, err = store.Get[record](p.runner.options.Store, recordKey(p.stack.ID))
+	p.mask = secrets.NewMask(p.stack.Secrets, p.record.Secrets)
+	if p.stack.Remove && p.record.Desired == nil && p.stack.Resources > 0 {
+		p.record.Desired, p.record.Resources = p.stack.Desired, p.stack.Resources
+	}
+	if err != nil || p.stack.Remove && p.record.Desired == nil {
+		return err
+	}
+	last := *w
+	last.desired, w.desired = p.record.Desired, p.stack.Desired
+	if p.stack.Remove {
+		w.desired = new(*p.record.Desired)
+		if p.stack.Desired != nil {
+			w.desired.Env = p.stack.Desired.Env
+		}
+	}
+
+	// Until the state has moved, it is the former settings that reach it.
+	moves := last.desired != nil && last.location() != w.location() && (p.record.Resources > 0 || p.record.Applying || p.record.Crash != nil)
+	if p.work = w; moves {
+		p.work = &last
+	}
+	if err := p.runner.open(ctx, p.work); err != nil {
+		return err
+	}
+	if !w.preview {
+		if err := p.recover(ctx); err != nil {
+			return err
+		}
+	}
+	if p.state, err = p.work.pull(ctx); err != nil {
+		return err
+	}
+	if moves {
+		p.former, p.work = p.work, w
+		p.steps = []apply.Step{{
+			Address: "backend", Action: apply.Replace, Destructive: true, Identity: last.location() + "\n" + w.location(),
+			Reason: fmt.Sprintf("the state, with %d resources, is copied from %s to %s, and the stack is then planned again",
+				len(p.state.addresses()), last.describe(), w.describe()),
+		}}
+		return nil
+	}
+	if err := p.runPlan(ctx); err != nil {
+		return err
+	}
+	p.mask = secrets.NewMask(p.stack.Secrets, p.record.Secrets, sensitiveValues(p.planned))
+	p.steps = slices.Concat(p.doubts(), p.changes())
+	return nil
+}
+
+func (p *Plan) runPlan(ctx context.Context) error {
+	w := p.work
+	// The apply takes the lock, and refuses a plan whose state has moved on.
+	options := []tfexec.PlanOption{tfexec.Out(w.planFile()), tfexec.Lock(false), tfexec.Destroy(p.stack.Remove)}
+	if w.noWorkspace {
+		if err := w.detachBackend(ctx); err != nil {
+			return err
+		}
+	}
+	// OpenTofu keeps the mode of a file that is already there.
+	if err := os.WriteFile(w.planFile(), nil, 0o600); err != nil {
+		return err
+	}
+	var problems []string
+	_, err := w.PlanJSON(ctx, messageWriter(func(m message) {
+		if problem := m.problem(w.desired.Module); problem != "" {
+			problems = append(problems, problem)
+		}
+	}), options...)
+	w.SetStdout(io.Discard)
+	if err != nil {
+		return commandError("plan", err, problems...)
+	}
+	p.planned, err = w.ShowPlanFile(ctx, w.planFile(), tfexec.JSONNumber(true))
+	return commandError("show", err)
+}
+
+// detachBackend gives a preview an empty state, where the workspace is yet to be made.
+func (w *workdir) detachBackend(ctx context.Context) error {
+	override := []byte(`{"terraform": {"backend": {"local": {}}}}`)
+	if err := os.WriteFile(w.moduleFile("zz_windvane_override.tf.json"), override, 0o600); err != nil {
+		return err
+	}
+	if err := w.Init(ctx, tfexec.Reconfigure(true)); err != nil {
+		return commandError("init", err)
+	}
+	return commandError("workspace", w.WorkspaceNew(ctx, w.desired.Workspace))
+}
+
+// doubts are the steps of going on although the state may not show what exists.
+func (p *Plan) doubts() []apply.Step {
+	var steps []apply.Step
+	if c := p.record.Crash; c != nil && !c.Accepted {
+		steps = append(steps, apply.Step{
+			Address: "state", Action: apply.Update, Destructive: true, Unsure: true, Identity: c.Started.Format(time.RFC3339Nano),
+			Reason: fmt.Sprintf("OpenTofu died during the last apply, and its state may lack what it made. Its log shows these created: %v, and these under way: %v. "+
+				"Import or delete those that this plan would create again, then approve", c.Created, c.Underway),
+		})
+	}
+	expected := p.stack.Resources
+	if p.record.Desired != nil {
+		expected = p.record.Resources
+	}
+	if expected > 0 && len(p.state.addresses()) == 0 && len(steps) == 0 {
+		steps = append(steps, apply.Step{
+			Address: "state", Action: apply.Create, Destructive: true, Unsure: true,
+			Reason: fmt.Sprintf("the stack had %d resources, and its state is missing or empty. Restore the state dir or the backend from a backup; "+
+				"approve only if those resources are gone", expected),
+		})
+	}
+	return steps
+}
+
+// Steps implements [apply.Plan].
+func (p *Plan) Steps() []apply.Step { return p.steps }
+
+// Outputs are those that the stack would have. One that is not known until the
+// apply is left out.
+func (p *Plan) Outputs() map[string]spec.Output {
+	if p.planned == nil {
+		return p.record.Outputs
+	}
+	return p.classify(plannedOutputs(p.planned))
+}
+
+// classify marks as sensitive each output that has a secret in it.
+func (p *Plan) classify(outputs map[string]spec.Output) map[string]spec.Output {
+	for name, output := range outputs {
+		output.Sensitive = output.Sensitive || p.mask.Text(string(output.Value)) != string(output.Value)
+		outputs[name] = output
+	}
+	return outputs
+}
+
+// Discard implements [apply.Plan].
+func (p *Plan) Discard() {
+	for _, w := range []*workdir{p.work, p.former} {
+		if w != nil {
+			w.clean()
+		}
+	}
+	if p.lock != nil {
+		_ = p.lock.Close()
+	}
+}
+
+// Do implements [apply.Plan]. If ctx ends, it interrupts OpenTofu and waits for it.
+func (p *Plan) Do(ctx context.Context) error {
+	var err error
+	switch {
+	case p.lock == nil:
+		err = errors.New("a preview cannot be applied")
+	case p.former != nil:
+		err = p.moveState(ctx)
+	case p.work != nil:
+		err = p.apply(ctx)
+	}
+	if err == nil && p.stack.Remove {
+		s := p.runner.options.Store
+		// The record goes first: without its state, it would read as a loss.
+		err = cmp.Or(s.Delete(recordKey(p.stack.ID)), s.Delete(backupKey(p.stack.ID)))
+		if err == nil {
+			err = os.RemoveAll(p.runner.home(p.stack.ID))
+		}
+	}
+	return p.mask.Error(err)
+}
+
+func (p *Plan) save() error {
+	return store.Put(p.runner.options.Store, recordKey(p.stack.ID), p.record)
+}
+
+func (p *Plan) apply(ctx context.Context) error {
+	p.record.Desired = p.work.desired
+	p.record.Secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.stack.Secrets, p.record.Secrets))))
+	if p.record.Crash != nil {
+		p.record.Crash.Accepted = true
+	}
+	if slices.ContainsFunc(p.steps, func(step apply.Step) bool { return !step.Unsure }) {
+		if err := p.prepare(); err != nil {
+			return err
+		}
+		p.record.Applying, p.record.Resources = true, len(p.state.addresses())
+		if err := p.save(); err != nil {
+			return err
+		}
+		failure := p.runDetached(ctx)
+		// What the apply left is taken in even while the daemon is stopping.
+		ctx := context.WithoutCancel(ctx)
+		if err := p.recover(ctx); err != nil || failure != nil {
+			return p.afterFailure(ctx, errors.Join(failure, err))
+		}
+	}
+	p.record.Summary, p.record.Crash = p.summarize(p.state), nil
+	if !p.stack.Remove {
+		p.record.Secrets = p.stack.Secrets
+	}
+	return p.save()
+}
+
+func (p *Plan) summarize(s state) Summary {
+	return Summary{Resources: len(s.addresses()), Outputs: p.classify(s.Outputs)}
+}

@@ -1,0 +1,144 @@
+// Package stacks plans and applies OpenTofu root modules. An apply runs in a
+// process of its own, which outlives the daemon.
+package stacks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/windvane-dev/windvane/apply/store"
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+// Options configure a [Runner].
+type Options struct {
+	Store    *store.Store
+	StateDir string
+	// Program is tofu or terraform, by name or path. The default is the first
+	// of them on PATH.
+	Program string
+	// PassEnv names the variables that OpenTofu gets beyond the usual ones.
+	PassEnv []string
+	// Applier is the command line of a process that calls [ServeApply].
+	Applier []string
+}
+
+// Runner runs the stacks of one state dir. It is safe for concurrent use.
+type Runner struct {
+	options Options
+	// planning bounds the plans under way. Applies, which mostly wait, are not bound.
+	planning chan struct{}
+
+	mu    sync.Mutex
+	found *program
+}
+
+type program struct {
+	path       string
+	isOpenTofu bool
+}
+
+// NewRunner does not look for the program: a repo without stacks needs none.
+func NewRunner(options Options) (*Runner, error) {
+	for _, name := range options.PassEnv {
+		if err := spec.CheckEnv(name); err != nil {
+			return nil, fmt.Errorf("--pass-env: %w", err)
+		}
+	}
+	var err error
+	options.StateDir, err = filepath.Abs(options.StateDir)
+	return &Runner{options: options, planning: make(chan struct{}, max(4, runtime.NumCPU()))}, err
+}
+
+func (r *Runner) program(ctx context.Context) (program, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.found != nil {
+		return *r.found, nil
+	}
+	names := []string{"tofu", "terraform"}
+	if r.options.Program != "" {
+		names = []string{r.options.Program}
+	}
+	for _, name := range names {
+		path, err := exec.LookPath(name)
+		if err != nil {
+			continue
+		}
+		if path, err = filepath.Abs(path); err != nil {
+			return program{}, err
+		}
+		command := exec.CommandContext(ctx, path, "version")
+		command.Env = []string{"CHECKPOINT_DISABLE=1", "PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME")}
+		version, err := command.Output()
+		if err != nil {
+			return program{}, fmt.Errorf("run %s version: %w", path, err)
+		}
+		r.found = &program{path: path, isOpenTofu: strings.HasPrefix(string(version), "OpenTofu")}
+		return *r.found, nil
+	}
+	return program{}, errors.New("cannot find " + strings.Join(names, " or ") + ". Install OpenTofu on PATH, or name the program with --tofu")
+}
+
+// Stack is one stack to plan.
+type Stack struct {
+	// ID names the stack's record and folder. It outlasts renames.
+	ID      string
+	Desired *spec.DesiredStack
+	Secrets []string
+	// Remove destroys the stack as it was last applied. Of Desired, which may
+	// then be nil, only Env is used.
+	Remove bool
+	// Resources is how many the stack is said to have, should it have no record.
+	Resources int
+}
+
+// Summary is what a stack's state held when it was last read.
+type Summary struct {
+	Resources int                    `json:"resources"`
+	Outputs   map[string]spec.Output `json:"outputs"`
+}
+
+type record struct {
+	Summary
+	// Desired is what was last applied or tried. It says where the state is.
+	Desired *spec.DesiredStack `json:"desired"`
+	Secrets []string           `json:"secrets"`
+	// Applying is set before an apply starts, and cleared once its end is known.
+	Applying bool `json:"applying"`
+	// Crash is the last apply that died, until one succeeds.
+	Crash *crash `json:"crash"`
+}
+
+type crash struct {
+	Started  time.Time `json:"started"`
+	Noticed  time.Time `json:"noticed"`
+	Created  []string  `json:"created"`
+	Underway []string  `json:"underway"`
+	// Accepted is set once someone has approved going on.
+	Accepted bool `json:"accepted"`
+}
+
+func recordKey(id string) string { return "stack/" + id }
+
+// backupKey holds the state as it was before the last apply.
+func backupKey(id string) string { return "stack-backup/" + id }
+
+// Summary returns nil for a stack that was never applied.
+func (r *Runner) Summary(id string) (*Summary, error) {
+	rec, err := store.Get[record](r.options.Store, recordKey(id))
+	if err != nil || rec.Desired == nil {
+		return nil, err
+	}
+	return &rec.Summary, nil
+}
+
+func (r *Runner) home(id string) string { return filepath.Join(r.options.StateDir, "stacks", id) }

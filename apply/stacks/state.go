@@ -1,0 +1,162 @@
+package stacks
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/windvane-dev/windvane/apply"
+	"github.com/windvane-dev/windvane/apply/store"
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+const (
+	// secretLimit leaves a margin under the 1 MiB of a Kubernetes Secret.
+	secretLimit = 900 << 10
+	spareDisk   = 16 << 20
+)
+
+// state is an OpenTofu state. The zero value is none.
+type state struct {
+	text      string
+	Lineage   string                 `json:"lineage"`
+	Serial    int                    `json:"serial"`
+	Outputs   map[string]spec.Output `json:"outputs"`
+	Resources []struct {
+		Module, Mode, Type, Name string
+		Instances                []struct {
+			Key json.RawMessage `json:"index_key"`
+		}
+	} `json:"resources"`
+}
+
+func (s state) addresses() []string {
+	var addresses []string
+	for _, r := range s.Resources {
+		for _, instance := range r.Instances {
+			if r.Mode == "managed" {
+				addresses = append(addresses, strings.Join([]string{r.Module, r.Type, r.Name, string(instance.Key)}, " "))
+			}
+		}
+	}
+	return slices.Sorted(slices.Values(addresses))
+}
+
+func (w *workdir) pull(ctx context.Context) (state, error) {
+	var s state
+	if w.noWorkspace || w.stateFile() != "" && w.desired.Workspace == "" && !fileExists(w.stateFile()) {
+		return s, nil
+	}
+	var err error
+	if s.text, err = w.StatePull(ctx); err != nil || strings.TrimSpace(s.text) == "" {
+		return state{}, commandError("reading the state", err)
+	}
+	if json.Unmarshal([]byte(s.text), &s) != nil {
+		return s, errors.New("reading the state failed: it is not in a format that Windvane knows")
+	}
+	return s, nil
+}
+
+// push hands the state over through a named pipe, so that it is not on disk.
+func (w *workdir) push(ctx context.Context, s state) error {
+	name := filepath.Join(w.dir, "state.pipe")
+	_ = os.Remove(name)
+	if err := syscall.Mkfifo(name, 0o600); err != nil {
+		return err
+	}
+	defer os.Remove(name)
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		_ = os.WriteFile(name, []byte(s.text), 0o600) // OpenTofu rejects a part
+	}()
+	err := w.StatePush(ctx, name)
+	// If OpenTofu never opened the pipe, the writer is still waiting for a reader.
+	for waiting := true; waiting; {
+		if reader, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0); err == nil {
+			_ = reader.Close()
+		}
+		select {
+		case <-written:
+			waiting = false
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	return commandError("writing the state", err)
+}
+
+// moveState copies the state to the new backend, and leaves the old one as it is.
+func (p *Plan) moveState(ctx context.Context) error {
+	p.former.clean()
+	if err := p.runner.open(ctx, p.work); err != nil {
+		return err
+	}
+	there, err := p.work.pull(ctx)
+	switch {
+	case err != nil:
+	case p.state.text == "":
+	case len(there.addresses()) == 0, there.Lineage == p.state.Lineage && there.Serial < p.state.Serial:
+		err = p.work.push(ctx, p.state)
+	case there.Lineage != p.state.Lineage && !slices.Equal(there.addresses(), p.state.addresses()):
+		err = fmt.Errorf("%s already holds another state, with %d resources. Point the stack at an empty one", p.work.describe(), len(there.addresses()))
+	}
+	if err != nil {
+		return err
+	}
+	p.record.Desired, p.record.Secrets = p.work.desired, slices.Concat(p.record.Secrets, p.stack.Secrets)
+	if err := p.save(); err != nil {
+		return err
+	}
+	return apply.ErrPlanAgain
+}
+
+// prepare checks that the new state can be written, and copies the old one.
+func (p *Plan) prepare() error {
+	planned, _ := json.Marshal(p.planned.PlannedValues)
+	if backend := p.work.desired.Backend; backend != nil && backend.Type == "kubernetes" {
+		if size := max(p.storedSize([]byte(p.state.text)), p.storedSize(planned)); size > secretLimit && !p.stack.Remove {
+			return fmt.Errorf("the state would take about %d KiB, and the kubernetes backend holds at most 1,024. Split the module, or use another backend", size>>10)
+		}
+	}
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(p.work.home, &disk); err != nil {
+		return err
+	}
+	// OpenTofu and Windvane each keep a copy, and sealing makes them larger.
+	if free, need := disk.Bavail*uint64(disk.Bsize), uint64(8*(len(p.state.text)+len(planned))+spareDisk); free < need {
+		return fmt.Errorf("the state dir has %d MiB free, and an apply needs %d to be sure of saving its state. Free some space", free>>20, need>>20)
+	}
+
+	if file := p.work.stateFile(); file != "" {
+		if content, _ := os.ReadFile(file); len(content) > 0 {
+			if err := renameio.WriteFile(file+".before", content, 0o600); err != nil {
+				return err
+			}
+		}
+	}
+	return store.Put(p.runner.options.Store, backupKey(p.stack.ID), p.state.text)
+}
+
+// storedSize is that of content in a backend that compresses, which it cannot
+// do once the module has encrypted it.
+func (p *Plan) storedSize(content []byte) int {
+	if p.work.desired.OwnEncryption {
+		return len(content)
+	}
+	var compressed bytes.Buffer
+	writer := gzip.NewWriter(&compressed)
+	_, _ = writer.Write(content) // a buffer takes all
+	_ = writer.Close()
+	return compressed.Len()
+}

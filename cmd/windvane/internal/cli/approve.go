@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/windvane-dev/windvane/cmd/windvane/internal/terminal"
+)
+
+func approveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "approve CLUSTER ID",
+		Short: "Release the steps that are held under an ID",
+		Long:  "Release the steps that are held under an ID, which `windvane status` shows. It needs WINDVANE_API_TOKEN.",
+		Args:  cobra.ExactArgs(2),
+	}
+	serverFlag(cmd)
+	format := choiceFlag(cmd, cmd.Flags(), "output", "o", "the format", "text", "json")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		client, err := daemonClient(cmd)
+		if err != nil {
+			return err
+		}
+		hold, err := client.Approve(cmd.Context(), args[0], args[1])
+		if err != nil {
+			return explainUnreachable(err)
+		}
+		if *format == "json" {
+			return printJSON(cmd, hold)
+		}
+		p := printer(cmd, cmd.OutOrStdout())
+		p.Lines("", terminal.Plain, "Approved in "+args[0]+" "+hold.Unit+":")
+		for _, step := range hold.Steps {
+			step.Diff = ""
+			printStep(p, "  ", step)
+		}
+		return nil
+	}
+	return cmd
+}

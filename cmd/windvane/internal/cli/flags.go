@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/windvane-dev/windvane/reconcile"
+	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/secrets"
+)
+
+const defaultAddress = "127.0.0.1:9620"
+
+func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := "WINDVANE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value, set := os.LookupEnv(name); set && !flag.Changed && flag.Name != "help" && flag.Name != "version" {
+			if setErr := flags.Set(flag.Name, value); setErr != nil {
+				err = errors.Join(err, fmt.Errorf("%s: %w", name, setErr))
+			}
+		}
+	})
+	return err
+}
+
+// choice is a flag with a few values, of which the first is the default.
+type choice struct {
+	value   string
+	allowed []string
+}
+
+func (c *choice) String() string { return c.value }
+func (c *choice) Type() string   { return strings.Join(c.allowed, "|") }
+
+func (c *choice) Set(value string) error {
+	if !slices.Contains(c.allowed, value) {
+		return errors.New("use one of " + strings.Join(c.allowed, ", "))
+	}
+	c.value = value
+	return nil
+}
+
+func choiceFlag(cmd *cobra.Command, flags *pflag.FlagSet, name, short, usage string, allowed ...string) *string {
+	c := &choice{value: allowed[0], allowed: allowed}
+	flags.VarP(c, name, short, usage)
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	return &c.value
+}
+
+// secret reads a variable, or the file that NAME_FILE names. It then takes the
+// variable away from any program that this one starts.
+func secret(name string) (string, error) {
+	value, file := os.Getenv(name), os.Getenv(name+"_FILE")
+	if err := os.Unsetenv(name); err != nil || file == "" {
+		return value, err
+	}
+	if value != "" {
+		return "", fmt.Errorf("both %s and %[1]s_FILE are set. Set one", name)
+	}
+	content, err := os.ReadFile(file)
+	if err == nil && strings.TrimSpace(string(content)) == "" {
+		err = errors.New(file + " is empty")
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s_FILE: %w", name, err)
+	}
+	return string(content), nil
+}
+
+// token is a secret without the newline that its file ends in.
+func token(name string) (string, error) {
+	value, err := secret(name)
+	return strings.TrimSpace(value), err
+}
+
+func loadKeyring() (*secrets.Keyring, error) {
+	ring, err := secrets.LoadKeyring()
+	return ring, errors.Join(err, os.Unsetenv("SOPS_AGE_KEY"))
+}
+
+func environmentFlags(flags *pflag.FlagSet, environment *reconcile.Environment) {
+	home, _ := os.UserHomeDir() // without one, the default is under the working directory
+	stateHome := cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state"))
+	flags.StringVar(&environment.StateDir, "state-dir", filepath.Join(stateHome, "windvane"), "the folder for the store, OpenTofu state and caches")
+	flags.StringVar(&environment.Tofu, "tofu", "", "the program for stacks (default tofu, or else terraform)")
+	flags.StringSliceVar(&environment.PassEnv, "pass-env", nil, "variables to let through to OpenTofu")
+	flags.StringSliceVar(&environment.AllowExec, "allow-exec", nil, "commands that a kubeconfig from the repo may run")
+}
+
+func serverFlag(cmd *cobra.Command) {
+	cmd.Flags().String("server", "http://"+defaultAddress, "the daemon's URL")
+}
+
+func daemonClient(cmd *cobra.Command) (api.Client, error) {
+	client := api.Client{Server: cmd.Flag("server").Value.String()}
+	if !strings.Contains(client.Server, "://") {
+		client.Server = "http://" + client.Server
+	}
+	var err error
+	client.Token, err = token("WINDVANE_API_TOKEN")
+	return client, err
+}
+
+func explainUnreachable(err error) error {
+	if _, transport := errors.AsType[*url.Error](err); transport {
+		return fmt.Errorf("no daemon answers: %w. Start one with `windvane run`, or set --server", err)
+	}
+	return err
+}
+
+// folder is a command's one optional argument.
+func folder(args []string) (string, error) {
+	dir := append(args, ".")[0]
+	info, err := os.Stat(dir)
+	if err == nil && !info.IsDir() {
+		err = fmt.Errorf("%s is a file. Name the folder that holds clusters/", dir)
+	}
+	return dir, err
+}

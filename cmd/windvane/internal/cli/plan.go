@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/windvane-dev/windvane/apply"
+	"github.com/windvane-dev/windvane/apply/store"
+	"github.com/windvane-dev/windvane/cmd/windvane/internal/archive"
+	"github.com/windvane-dev/windvane/cmd/windvane/internal/terminal"
+	"github.com/windvane-dev/windvane/reconcile"
+	"github.com/windvane-dev/windvane/reconcile/api"
+)
+
+type planRequest struct {
+	environment reconcile.Environment
+	dir         string
+	cluster     string
+}
+
+func planCommand() *cobra.Command {
+	var request planRequest
+	cmd := &cobra.Command{
+		Use:   "plan [DIR]",
+		Short: "Show what a folder would change, in all layers",
+		Long: "Show what a folder would change if it were pushed.\n\nThe daemon at --server plans it, which needs WINDVANE_API_TOKEN. Where none runs, or with\n" +
+			"--state-dir alone, it is planned here from that state dir.",
+		Args: cobra.MaximumNArgs(1),
+	}
+	flags := cmd.Flags()
+	serverFlag(cmd)
+	environmentFlags(flags, &request.environment)
+	flags.StringVar(&request.cluster, "cluster", "", "plan this cluster alone")
+	exit := flags.Bool("exit-code", false, "exit with 2 if there are changes")
+	format := choiceFlag(cmd, flags, "output", "o", "the format", "text", "json", "markdown")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if request.dir, err = folder(args); err != nil {
+			return err
+		}
+		plan, err := request.make(cmd)
+		switch {
+		case err != nil:
+		case *format == "json":
+			err = printJSON(cmd, plan)
+		case *format == "markdown":
+			printer(cmd, cmd.OutOrStdout()).Lines("", terminal.Plain, reconcile.PlanMarkdown(plan))
+		default:
+			printPlan(printer(cmd, cmd.OutOrStdout()), plan)
+		}
+		if err == nil && plan.Failed() {
+			return exitCode(1)
+		} else if err == nil && *exit && len(plan.Units) > 0 {
+			return exitCode(2)
+		}
+		return err
+	}
+	return cmd
+}
+
+func (r planRequest) make(cmd *cobra.Command) (api.Plan, error) {
+	client, err := daemonClient(cmd)
+	if err != nil {
+		return api.Plan{}, err
+	}
+	switch flags := cmd.Flags(); {
+	case flags.Changed("server") && !flags.Changed("state-dir"):
+		return r.byDaemon(cmd, client)
+	case flags.Changed("server") || !flags.Changed("state-dir"):
+		if _, err := client.Status(cmd.Context()); !errors.Is(err, syscall.ECONNREFUSED) {
+			return r.byDaemon(cmd, client)
+		}
+	}
+	plan, err := r.here(cmd)
+	if errors.Is(err, store.ErrInUse) {
+		return r.byDaemon(cmd, client)
+	}
+	return plan, err
+}
+
+func (r planRequest) byDaemon(cmd *cobra.Command, client api.Client) (api.Plan, error) {
+	packed, err := archive.Pack(r.dir)
+	if err != nil {
+		return api.Plan{}, err
+	}
+	plan, err := client.Plan(cmd.Context(), bytes.NewReader(packed), r.cluster)
+	return plan, explainUnreachable(err)
+}
+
+func (r planRequest) here(cmd *cobra.Command) (plan api.Plan, err error) {
+	if r.environment.Keyring, err = loadKeyring(); err != nil {
+		return plan, err
+	}
+	if !store.Exists(r.environment.StateDir) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "No daemon runs and %s has no state, so this is the plan of a first run.\n", r.environment.StateDir)
+		r.environment.StateDir = ""
+	}
+	return reconcile.Preview(cmd.Context(), r.environment, os.DirFS(r.dir), r.cluster)
+}
+
+func printPlan(p *terminal.Printer, plan api.Plan) {
+	p.Lines("", terminal.Red, strings.Join(plan.Problems, "\n"))
+	for _, unit := range plan.Units {
+		p.Line(p.Paint(terminal.Bold, unit.Cluster+" "+unit.Unit))
+		p.Lines("  ", terminal.Red, unit.Error)
+		p.Lines("  ", terminal.Faint, unit.Note)
+		for _, step := range unit.Steps {
+			printStep(p, "  ", step)
+		}
+		if unit.HoldID != "" {
+			p.Lines("  ", terminal.Yellow, "It waits for approval. To give it with the commit, add the trailer `Windvane-Approve: "+unit.HoldID+"`.")
+		}
+		p.Line()
+	}
+	p.Lines("", terminal.Bold, plan.Summary())
+}
+
+func printStep(p *terminal.Printer, indent string, step apply.Step) {
+	styles := map[apply.Action]terminal.Style{apply.Create: terminal.Green, apply.Update: terminal.Yellow, apply.Replace: terminal.Red, apply.Delete: terminal.Red}
+	line := []string{indent, p.Paint(styles[step.Action], string(step.Action)+" "+step.Address)}
+	if step.Destructive {
+		line = append(line, p.Paint(terminal.Red, " (destructive)"))
+	}
+	if step.Reason != "" {
+		line = append(line, p.Paint(terminal.Plain, ": "+step.Reason))
+	}
+	p.Line(line...)
+	for text := range strings.Lines(step.Diff) {
+		p.Lines(indent+"    ", map[byte]terminal.Style{'+': terminal.Green, '-': terminal.Red, ' ': terminal.Faint}[text[0]], text)
+	}
+}

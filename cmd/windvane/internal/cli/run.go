@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/windvane-dev/windvane/cmd/windvane/internal/server"
+	"github.com/windvane-dev/windvane/metrics"
+	"github.com/windvane-dev/windvane/reconcile"
+	"github.com/windvane-dev/windvane/reconcile/api"
+)
+
+type daemon struct {
+	options             reconcile.Options
+	listen, apiToken    string
+	logFormat, logLevel *string
+}
+
+func runCommand() *cobra.Command {
+	var d daemon
+	cmd := &cobra.Command{
+		Use:   "run --repo URL",
+		Short: "Run the daemon",
+		Long: "Run the daemon.\n\nSecrets come from the environment: SOPS_AGE_KEY_FILE, WINDVANE_GIT_TOKEN, WINDVANE_SSH_KEY,\n" +
+			"WINDVANE_SSH_PASSPHRASE and WINDVANE_API_TOKEN. Each of Windvane's is also read from the file in NAME_FILE.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return d.run(cmd) },
+	}
+	o, flags := &d.options, cmd.Flags()
+	flags.StringVar(&o.Repo.URL, "repo", "", "the cluster repo: an https or ssh URL, or a local path")
+	flags.StringVar(&o.Branch, "branch", "", "the branch to track (default the remote's)")
+	flags.StringVar(&o.Path, "path", ".", "the folder of the repo that holds clusters/")
+	flags.StringVar(&o.StatusBranch, "status-branch", "windvane/status", "the branch to commit status to; empty turns it off")
+	flags.StringVar(&o.Repo.KnownHosts, "known-hosts", "", "the known_hosts file for an ssh URL (default OpenSSH's)")
+	flags.DurationVar(&o.Repo.Timeout, "git-timeout", time.Minute, "how long the Git server may stay silent")
+	flags.DurationVar(&o.Interval, "interval", time.Minute, "the time between polls")
+	flags.DurationVar(&o.Resync, "resync", 10*time.Minute, "the time between looks for drift")
+	flags.BoolVar(&o.Once, "once", false, "reconcile once, then exit: 0 if all is Ready, 1 if something failed, else 3")
+	flags.BoolVar(&o.TakeOver, "take-over", false, "take clusters from another installation of Windvane")
+	flags.StringSliceVar(&o.ApproveBy, "approve-by", []string{"api", "trailer"}, "the ways to approve held steps")
+	flags.StringVar(&d.listen, "listen", defaultAddress, "the address for the API, metrics and health; --once listens only if it is given")
+	d.logFormat = choiceFlag(cmd, flags, "log-format", "", "the log's format", "text", "json")
+	d.logLevel = choiceFlag(cmd, flags, "log-level", "", "the least level to log", "info", "debug", "warn", "error")
+	environmentFlags(flags, &o.Environment)
+	_ = cmd.MarkFlagRequired("repo") // the flag exists
+	return cmd
+}
+
+func (d *daemon) readSecrets() error {
+	var errs [5]error
+	var key string
+	d.options.Keyring, errs[0] = loadKeyring()
+	d.options.Repo.Token, errs[1] = token("WINDVANE_GIT_TOKEN")
+	d.options.Repo.SSHPassphrase, errs[2] = token("WINDVANE_SSH_PASSPHRASE")
+	d.apiToken, errs[3] = token("WINDVANE_API_TOKEN")
+	if key, errs[4] = secret("WINDVANE_SSH_KEY"); key != "" {
+		d.options.Repo.SSHKey = []byte(key)
+	}
+	return errors.Join(errs[:]...)
+}
+
+func (d *daemon) logger(out io.Writer, level slog.Leveler) *slog.Logger {
+	if *d.logFormat == "json" {
+		return slog.New(slog.NewJSONHandler(out, &slog.HandlerOptions{Level: level}))
+	}
+	return slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: level}))
+}
+
+func (d *daemon) run(cmd *cobra.Command) (err error) {
+	if d.options.Repo.URL == "" {
+		return errors.New("--repo is empty. Give the cluster repo's URL or path")
+	}
+	self, err := os.Executable()
+	if err = errors.Join(err, d.readSecrets()); err != nil {
+		return err
+	}
+	screen := printer(cmd, cmd.ErrOrStderr())
+	watched := d.options.Once && screen.Interactive() && !slices.ContainsFunc([]string{"log-format", "log-level"}, cmd.Flags().Changed)
+	level := new(slog.LevelVar)
+	_ = level.UnmarshalText([]byte(*d.logLevel)) // the flag allows only levels
+	log := d.logger(cmd.ErrOrStderr(), level)
+	d.options.Applier, d.options.Metrics, d.options.Log = []string{self, ApplierCommand}, metrics.New(version()), log
+
+	reconciler, err := reconcile.New(d.options)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, reconciler.Close()) }()
+	if !d.options.Once || cmd.Flags().Changed("listen") {
+		stop, err := d.serve(cmd.Context(), reconciler)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	defer context.AfterFunc(cmd.Context(), func() { log.Info("stopping; any OpenTofu that runs is interrupted and waited for") })()
+
+	if !d.options.Once {
+		return reconciler.Run(cmd.Context())
+	}
+	stopProgress := func() {}
+	if watched {
+		// The progress display, and then the status, take the log's place.
+		level.Set(slog.LevelError + 1)
+		stopProgress = showProgress(screen, reconciler.Status)
+	}
+	err = reconciler.Run(cmd.Context())
+	stopProgress()
+	if status := reconciler.Status(); status.Revision != "" {
+		printStatus(printer(cmd, cmd.OutOrStdout()), status)
+	}
+	if err == nil && cmd.Context().Err() != nil {
+		err = errors.New("interrupted")
+	}
+	if err != nil {
+		return err
+	}
+	return outcome(reconciler.Status())
+}
+
+func (d *daemon) serve(ctx context.Context, reconciler *reconcile.Reconciler) (stop func(), err error) {
+	listener, err := net.Listen("tcp", d.listen)
+	if err != nil {
+		return nil, fmt.Errorf("%w. Choose another address with --listen", err)
+	}
+	httpServer := &http.Server{
+		Handler: server.New(reconciler, d.options.Metrics.Handler(), d.apiToken), ReadHeaderTimeout: 10 * time.Second,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		ErrorLog:    slog.NewLogLogger(d.options.Log.Handler(), slog.LevelWarn),
+	}
+	d.options.Log.Info("listening", "address", listener.Addr().String(), "version", version())
+	go func() { _ = httpServer.Serve(listener) }() // it ends only when it is shut down
+	return func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		defer cancel()
+		_ = httpServer.Shutdown(ctx) // the process is about to end
+	}, nil
+}
+
+func outcome(status api.Status) error {
+	some := func(matches func(api.Phase) bool) bool {
+		return slices.ContainsFunc(status.Clusters, func(c api.Cluster) bool { return matches(c.Phase) })
+	}
+	switch {
+	case len(status.Problems) > 0 || some(func(phase api.Phase) bool { return phase == api.Failed }):
+		return exitCode(1)
+	case some(func(phase api.Phase) bool { return phase != api.Ready && phase != api.Destroyed }):
+		return exitCode(3)
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/windvane-dev/windvane/cmd/windvane/internal/terminal"
+	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+func statusCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "status [CLUSTER]", Short: "Show how a daemon's clusters stand", Args: cobra.MaximumNArgs(1)}
+	serverFlag(cmd)
+	format := choiceFlag(cmd, cmd.Flags(), "output", "o", "the format", "text", "json")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		client, err := daemonClient(cmd)
+		if err != nil {
+			return err
+		}
+		status, err := client.Status(cmd.Context())
+		if err != nil {
+			return explainUnreachable(err)
+		}
+		if len(args) > 0 {
+			var names []string
+			status.Clusters = slices.DeleteFunc(status.Clusters, func(c api.Cluster) bool {
+				names = append(names, c.Name)
+				return c.Name != args[0]
+			})
+			if len(status.Clusters) == 0 {
+				return fmt.Errorf("unknown cluster %q%s", args[0], spec.Suggest(args[0], names))
+			}
+		}
+		if *format == "json" {
+			return printJSON(cmd, status)
+		}
+		printStatus(printer(cmd, cmd.OutOrStdout()), status)
+		return nil
+	}
+	return cmd
+}
+
+func paintPhase(p *terminal.Printer, phase api.Phase) string {
+	styles := map[api.Phase]terminal.Style{
+		api.Ready: terminal.Green, api.Failed: terminal.Red, api.Progressing: terminal.Cyan, api.AwaitingApproval: terminal.Yellow, api.Orphaned: terminal.Yellow,
+	}
+	return p.Paint(styles[phase], fmt.Sprintf("%-*s", len(api.AwaitingApproval), phase))
+}
+
+func printStatus(p *terminal.Printer, status api.Status) {
+	if status.Revision == "" {
+		p.Line("No commit has been read yet.")
+	}
+	p.Lines("", terminal.Red, status.FetchError)
+	p.Lines("", terminal.Red, status.PublishError)
+	p.Lines("", terminal.Red, strings.Join(status.Problems, "\n"))
+	width := 0
+	for _, cluster := range status.Clusters {
+		width = max(width, len(cluster.Name))
+		for name := range cluster.Units() {
+			width = max(width, len(name)+2)
+		}
+	}
+	for _, cluster := range status.Clusters {
+		printCluster(p, cluster, width, status.Problems)
+	}
+}
+
+func printCluster(p *terminal.Printer, cluster api.Cluster, width int, shown []string) {
+	revisions := fmt.Sprintf("at %.8s", cluster.Revision)
+	if cluster.AppliedRevision != cluster.Revision && cluster.AppliedRevision != "" {
+		revisions += fmt.Sprintf(", last applied %.8s", cluster.AppliedRevision)
+	}
+	p.Line(p.Paint(terminal.Bold, fmt.Sprintf("%-*s  ", width, cluster.Name)), paintPhase(p, cluster.Phase), "  ", p.Paint(terminal.Plain, revisions))
+	// A cluster's message repeats those of its units, which follow.
+	own := cluster.Message
+	for name, unit := range cluster.Units() {
+		own = strings.Replace(own, strings.TrimSuffix(name+": "+unit.Message, ": "), "", 1)
+	}
+	for line := range strings.SplitSeq(own, "\n") {
+		if !slices.Contains(shown, line) {
+			p.Lines("    ", terminal.Plain, line)
+		}
+	}
+
+	for name, unit := range cluster.Units() {
+		detail := ""
+		if kind, short, _ := strings.Cut(name, "/"); kind == string(spec.KindStack) {
+			detail = count(cluster.Stacks[short].Resources, "resource")
+		} else if app := cluster.Apps[short]; kind == string(spec.KindApp) {
+			detail = strings.TrimPrefix(app.Version+", "+count(app.Objects, "object"), ", ")
+		}
+		p.Line(p.Paint(terminal.Plain, fmt.Sprintf("  %-*s", width, name)), paintPhase(p, unit.Phase), "  ", p.Paint(terminal.Faint, detail))
+		p.Lines("      ", terminal.Plain, unit.Message)
+		if i := slices.IndexFunc(cluster.Held, func(hold api.Hold) bool { return hold.Unit == name }); i >= 0 {
+			for _, step := range cluster.Held[i].Steps {
+				printStep(p, "      ", step)
+			}
+		}
+	}
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

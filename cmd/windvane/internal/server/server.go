@@ -1,0 +1,119 @@
+// Package server is the daemon's HTTP side: health, metrics and the API.
+package server
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/windvane-dev/windvane/cmd/windvane/internal/archive"
+	"github.com/windvane-dev/windvane/reconcile"
+	"github.com/windvane-dev/windvane/reconcile/api"
+)
+
+type server struct {
+	reconciler *reconcile.Reconciler
+	token      string
+}
+
+// New returns the routes. With no token the API is read-only, and for this
+// machine alone.
+func New(reconciler *reconcile.Reconciler, metrics http.Handler, token string) http.Handler {
+	s := server{reconciler, token}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) { answer(w, http.StatusOK, reconciler.Status()) })
+	routes.HandleFunc("POST /api/v1/clusters/{cluster}/approvals", s.approve)
+	routes.HandleFunc("POST /api/v1/plan", s.plan)
+
+	mux := http.NewServeMux()
+	mux.Handle("/api/v1/", s.guard(routes))
+	mux.Handle("GET /metrics", metrics)
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if reconciler.Status().Revision == "" {
+			http.Error(w, "no commit has been read yet", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return mux
+}
+
+func (s server) guard(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		given, want := sha256.Sum256([]byte(r.Header.Get("Authorization"))), sha256.Sum256([]byte("Bearer "+s.token))
+		switch {
+		case s.token != "" && subtle.ConstantTimeCompare(given[:], want[:]) != 1:
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			refuse(w, http.StatusUnauthorized, "the API token is missing or wrong. Set WINDVANE_API_TOKEN to the daemon's")
+		// The Host is checked too: a web page can point its own name at loopback.
+		case s.token == "" && (!isLoopback(r.RemoteAddr) || !isLoopback(r.Host)):
+			refuse(w, http.StatusForbidden, "the daemon has no API token, so it answers on loopback alone. Start it with WINDVANE_API_TOKEN")
+		case s.token == "" && r.Method != http.MethodGet:
+			refuse(w, http.StatusForbidden, "the daemon has no API token, so its API is read-only. Start it with WINDVANE_API_TOKEN, and set the same here")
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+func isLoopback(address string) bool {
+	if host, _, err := net.SplitHostPort(address); err == nil {
+		address = host
+	}
+	return address == "localhost" || net.ParseIP(strings.Trim(address, "[]")).IsLoopback()
+}
+
+func (s server) approve(w http.ResponseWriter, r *http.Request) {
+	var approval api.Approval
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 4096)).Decode(&approval); err != nil {
+		refuse(w, http.StatusBadRequest, `the body must be {"id": "..."}`)
+		return
+	}
+	hold, err := s.reconciler.Approve(r.PathValue("cluster"), approval.ID)
+	respond(w, hold, err)
+}
+
+func (s server) plan(w http.ResponseWriter, r *http.Request) {
+	packed, err := io.ReadAll(http.MaxBytesReader(w, r.Body, archive.Limit))
+	if err != nil {
+		refuse(w, http.StatusBadRequest, "read the archive: "+err.Error())
+		return
+	}
+	tree, err := archive.Open(packed)
+	if err != nil {
+		refuse(w, http.StatusBadRequest, "the body must be a zip of a cluster repo: "+err.Error())
+		return
+	}
+	plan, err := s.reconciler.Preview(r.Context(), tree, r.URL.Query().Get("cluster"))
+	respond(w, plan, err)
+}
+
+func respond[Body any](w http.ResponseWriter, body Body, err error) {
+	switch {
+	case err == nil:
+		answer(w, http.StatusOK, body)
+	case errors.Is(err, reconcile.ErrNotFound):
+		refuse(w, http.StatusNotFound, err.Error())
+	case errors.Is(err, reconcile.ErrNotAllowed):
+		refuse(w, http.StatusForbidden, err.Error())
+	default:
+		refuse(w, http.StatusInternalServerError, err.Error())
+	}
+}
+
+func refuse(w http.ResponseWriter, code int, message string) {
+	answer(w, code, api.Error{Message: message})
+}
+
+func answer[Body any](w http.ResponseWriter, code int, body Body) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(body) // it fails only if the client has gone
+}

@@ -1,0 +1,87 @@
+// Package metrics has Windvane's Prometheus collectors.
+package metrics
+
+import (
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// Metrics are those of one daemon. They are safe for concurrent use.
+type Metrics struct {
+	registry *prometheus.Registry
+	fleet    atomic.Pointer[Fleet]
+
+	runs       *prometheus.CounterVec
+	duration   *prometheus.HistogramVec
+	steps      *prometheus.CounterVec
+	git        *prometheus.CounterVec
+	gitSuccess *prometheus.GaugeVec
+}
+
+// New returns the metrics of a daemon with a version.
+func New(version string) *Metrics {
+	registry := prometheus.NewRegistry()
+	with := promauto.With(registry)
+	m := &Metrics{
+		registry: registry,
+		runs: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "windvane_reconciles_total", Help: "Runs of a unit, by the phase that they ended in.",
+		}, []string{"cluster", "kind", "phase"}),
+		duration: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "windvane_reconcile_duration_seconds", Help: "How long a run of a unit took, with its wait for health.",
+			Buckets: prometheus.ExponentialBuckets(0.01, 4, 10),
+		}, []string{"kind"}),
+		steps: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "windvane_steps_total", Help: "Steps that passed the gate and were begun.",
+		}, []string{"cluster", "kind", "action"}),
+		git: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "windvane_git_operations_total", Help: "Fetches of the tracked branch, and pushes of the status branch.",
+		}, []string{"operation", "result"}),
+		gitSuccess: with.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "windvane_git_last_success_timestamp_seconds", Help: "When a fetch or a push last succeeded.",
+		}, []string{"operation"}),
+	}
+	with.NewGauge(prometheus.GaugeOpts{
+		Name: "windvane_build_info", Help: "The version of Windvane.", ConstLabels: prometheus.Labels{"version": version},
+	}).Set(1)
+	m.fleet.Store(&Fleet{})
+	registry.MustRegister(fleetCollector{&m.fleet}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return m
+}
+
+// Handler serves the metrics.
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+}
+
+// CountRun counts one run of a unit.
+func (m *Metrics) CountRun(cluster, kind, phase string, took time.Duration) {
+	m.runs.WithLabelValues(cluster, kind, phase).Inc()
+	m.duration.WithLabelValues(kind).Observe(took.Seconds())
+}
+
+// CountStep counts one step.
+func (m *Metrics) CountStep(cluster, kind, action string) {
+	m.steps.WithLabelValues(cluster, kind, action).Inc()
+}
+
+// CountGit counts a "fetch" or a "push".
+func (m *Metrics) CountGit(operation string, err error) {
+	// Both series exist from the start, so that the first failure is an increase.
+	failures, successes := m.git.WithLabelValues(operation, "failure"), m.git.WithLabelValues(operation, "success")
+	if err != nil {
+		failures.Inc()
+		return
+	}
+	successes.Inc()
+	m.gitSuccess.WithLabelValues(operation).SetToCurrentTime()
+}
+
+// SetFleet replaces the series that say how things stand.
+func (m *Metrics) SetFleet(fleet Fleet) { m.fleet.Store(&fleet) }

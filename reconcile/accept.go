@@ -1,0 +1,172 @@
+package reconcile
+
+import (
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/render"
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+// render makes a tree the desired state.
+func (f *fleet) render(renderer *render.Renderer, tree fs.FS) {
+	f.desired = renderer.Render(tree, f.known())
+	for _, c := range f.clusters {
+		c.problems = nil
+	}
+	// What is known goes by name, so a rename changes it.
+	if f.rename() {
+		f.desired = renderer.Render(tree, f.known())
+	}
+	for _, desired := range f.desired.Clusters {
+		if f.clusters[desired.Name] == nil {
+			f.clusters[desired.Name] = &cluster{ID: newID(), Name: desired.Name, Gate: spec.GateNone, Units: map[string]*unit{}}
+		}
+	}
+	for _, c := range f.clusters {
+		f.accept(c)
+	}
+}
+
+func (f *fleet) known() render.Known {
+	known := render.Known{
+		Outputs: map[spec.UnitID]map[string]spec.Output{}, AppPaths: map[spec.UnitID]string{}, Clusters: slices.Collect(maps.Keys(f.clusters)),
+	}
+	for u := range f.units() {
+		if u.Kind == spec.KindStack {
+			known.Outputs[u.id()] = u.outputs
+		} else if u.Touched {
+			known.AppPaths[u.id()] = u.Source
+		}
+	}
+	return known
+}
+
+func (u *unit) exists() bool { return u != nil && (u.Touched || u.cancel != nil) }
+
+// rename follows each renamedFrom. Something under the new name gives way if it
+// has built nothing, as when it was held for looking like this very rename.
+func (f *fleet) rename() (renamed bool) {
+	for _, desired := range f.desired.Clusters {
+		if former, there := f.clusters[desired.RenamedFrom], f.clusters[desired.Name]; former != nil {
+			if there != nil && slices.ContainsFunc(there.sortedUnits(), func(u *unit) bool { return u.Kind == spec.KindStack && u.Touched }) {
+				there.problems = append(there.problems, desired.At.Problemf("both %s and %s have stacks that exist, so one cannot become the other. Remove renamedFrom", former.Name, there.Name))
+				continue
+			}
+			delete(f.clusters, former.Name)
+			former.Name, f.clusters[desired.Name], renamed = desired.Name, former, true
+		}
+		c := f.clusters[desired.Name]
+		for _, u := range desired.Units {
+			if c == nil || u.RenamedFrom == "" || c.unit(u.ID.Kind, u.RenamedFrom) == nil {
+				continue
+			}
+			if there := c.unit(u.ID.Kind, u.ID.Name); there != nil && there.Touched {
+				c.problems = append(c.problems, u.At.Problemf("both %s and %s exist, so one cannot become the other. Remove renamedFrom", u.RenamedFrom, u.ID.Name))
+				continue
+			}
+			former := c.unit(u.ID.Kind, u.RenamedFrom)
+			c.drop(former)
+			former.Name, renamed = u.ID.Name, true
+			c.add(former)
+		}
+	}
+	return renamed
+}
+
+func (f *fleet) accept(c *cluster) {
+	c.desired = f.desired.Cluster(c.Name)
+	for _, u := range c.Units {
+		u.desired, u.digest = nil, ""
+	}
+	if c.desired == nil {
+		// It has left the repo, unless it is in a file that cannot be read.
+		c.problems = f.looseProblems(c, false)
+		return
+	}
+	if c.problems = slices.Concat(c.problems, c.desired.Problems); len(c.problems) > 0 {
+		c.problems = append(c.problems, f.looseProblems(c, true)...)
+		return
+	}
+	if len(f.desired.Loose) == 0 {
+		c.Files = nil
+	}
+	c.Files = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Files, c.desired.Files))))
+	c.Gate = c.Gate.Stricter(c.desired.Gate)
+
+	apps := slices.Clone(c.desired.Claims.Unsure)
+	for _, desired := range c.desired.Units {
+		u := f.unit(desired.ID)
+		if resources := f.provisioned[desired.ID]; u == nil && (!c.desired.Destroy || resources > 0) {
+			u = c.add(&unit{ID: newID(), Kind: desired.ID.Kind, Name: desired.ID.Name, Size: resources, Outcome: api.Unit{Phase: api.Progressing}})
+		}
+		if delete(f.provisioned, desired.ID); u == nil {
+			continue
+		}
+		u.desired, u.digest = desired, f.key.Digest("unit", desired.Fingerprint)
+		switch u.Kind {
+		case spec.KindApp:
+			apps = append(apps, u.Name, u.digest)
+		case spec.KindConnect:
+			// The inventory goes by the cluster's name.
+			u.digest = f.key.Digest("unit", desired.Fingerprint, c.Name)
+		}
+	}
+
+	claims := c.desired.Claims
+	if c.desired.Destroy {
+		claims, apps = spec.NewClaims(nil), nil
+	}
+	c.claims.Store(claims)
+	if digest := f.key.Digest("apps", apps...); digest != c.appsDigest {
+		// What one app may prune depends on what all the others want.
+		c.appsDigest = digest
+		c.pokeUnreadyApps()
+	}
+}
+
+func (c *cluster) pokeUnreadyApps() {
+	for _, u := range c.Units {
+		u.poked = u.poked || u.Kind == spec.KindApp && u.Outcome.Phase != api.Ready
+	}
+}
+
+// looseProblems are those in the files that a cluster was made from. One in a
+// file that no cluster has used may be meant for any that is in the repo.
+func (f *fleet) looseProblems(c *cluster, inRepo bool) spec.Problems {
+	return slices.DeleteFunc(slices.Clone(f.desired.Loose), func(problem spec.Problem) bool {
+		usedBy := func(c *cluster) bool { return slices.Contains(c.Files, problem.At.File) }
+		return !usedBy(c) && (!inRepo || slices.ContainsFunc(f.sortedClusters(), usedBy))
+	})
+}
+
+// tidy gives a unit to each app that only the inventory knows of, and forgets
+// what has left the repo without ever having existed.
+func (f *fleet) tidy() {
+	for _, c := range f.clusters {
+		if f.desired == nil || len(c.problems) > 0 {
+			continue
+		}
+		for _, u := range c.Units {
+			// A stack that was planned has a folder, which its removal deletes.
+			if !u.exists() && u.leaving() && u.Size == 0 && (u.Kind != spec.KindStack || c.desired == nil) {
+				c.drop(u)
+			}
+		}
+		if c.desired == nil && len(c.Units) == 0 {
+			delete(f.clusters, c.Name)
+		}
+		if c.connection == nil {
+			continue
+		}
+		for _, name := range c.connection.Apps() {
+			u := c.unit(spec.KindApp, name)
+			if u == nil {
+				u = c.add(&unit{ID: newID(), Kind: spec.KindApp, Name: name, Outcome: api.Unit{Phase: api.Progressing}})
+			}
+			u.Touched = true
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+// Client talks to a daemon. An answer that is not a success is an [*Error].
+type Client struct {
+	// Server is the daemon's URL, such as http://127.0.0.1:9620.
+	Server string
+	Token  string
+}
+
+// Status returns how the fleet stands.
+func (c Client) Status(ctx context.Context) (Status, error) {
+	return call[Status](ctx, c, http.MethodGet, "status", "", nil)
+}
+
+// Approve releases the steps of a cluster that are held under an ID, and
+// returns them.
+func (c Client) Approve(ctx context.Context, cluster, id string) (Hold, error) {
+	body, err := json.Marshal(Approval{ID: id})
+	if err != nil {
+		return Hold{}, err
+	}
+	return call[Hold](ctx, c, http.MethodPost, "clusters/"+url.PathEscape(cluster)+"/approvals", "application/json", bytes.NewReader(body))
+}
+
+// Plan plans a zip archive of a cluster repo, for one cluster or, with no name,
+// for all.
+func (c Client) Plan(ctx context.Context, archive io.Reader, cluster string) (Plan, error) {
+	return call[Plan](ctx, c, http.MethodPost, "plan?cluster="+url.QueryEscape(cluster), "application/zip", archive)
+}
+
+func call[Answer any](ctx context.Context, c Client, method, route, contentType string, body io.Reader) (Answer, error) {
+	var answer Answer
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.Server, "/")+"/api/v1/"+route, body)
+	if err != nil {
+		return answer, err
+	}
+	if body != nil {
+		request.Header.Set("Content-Type", contentType)
+	}
+	if c.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.Token)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return answer, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		failure := &Error{Message: fmt.Sprintf("%s answered %s. Is it a Windvane daemon?", c.Server, response.Status)}
+		_ = json.NewDecoder(response.Body).Decode(failure) // a proxy's answer leaves the message above
+		return answer, failure
+	}
+	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil {
+		return answer, fmt.Errorf("read the answer of %s: %w", c.Server, err)
+	}
+	return answer, nil
+}

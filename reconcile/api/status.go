@@ -1,0 +1,85 @@
+// Package api has the types of Windvane's status files and HTTP API, and a
+// client for that API.
+package api
+
+import "github.com/windvane-dev/windvane/apply"
+
+// Phase is how a cluster or a unit stands.
+type Phase string
+
+// The phases. Only a cluster can be Orphaned or Destroyed.
+const (
+	Ready            Phase = "Ready"
+	Progressing      Phase = "Progressing"
+	AwaitingApproval Phase = "AwaitingApproval"
+	Waiting          Phase = "Waiting"
+	Paused           Phase = "Paused"
+	Failed           Phase = "Failed"
+	Orphaned         Phase = "Orphaned"
+	Destroyed        Phase = "Destroyed"
+)
+
+// Status is how the whole fleet stands.
+type Status struct {
+	// Revision is the commit in use. It is empty until there is one.
+	Revision string `json:"revision"`
+	// FetchError and PublishError are set while Git cannot be read or written.
+	FetchError   string `json:"fetchError,omitempty"`
+	PublishError string `json:"publishError,omitempty"`
+	// Problems are the faults in the repo that belong to no one cluster.
+	Problems []string  `json:"problems,omitempty"`
+	Clusters []Cluster `json:"clusters"`
+}
+
+// Cluster is the content of a status file.
+type Cluster struct {
+	Name  string `json:"cluster" yaml:"cluster"`
+	Phase Phase  `json:"phase" yaml:"phase"`
+	// Revision is the commit last tried, even if it changed nothing.
+	Revision string `json:"revision" yaml:"revision"`
+	// AppliedRevision is the last commit that was wholly applied.
+	AppliedRevision string           `json:"appliedRevision" yaml:"appliedRevision"`
+	Message         string           `json:"message" yaml:"message"`
+	Held            []Hold           `json:"held,omitempty" yaml:"held,omitempty"`
+	Stacks          map[string]Stack `json:"stacks,omitempty" yaml:"stacks,omitempty"`
+	Connect         *Unit            `json:"connect,omitempty" yaml:"connect,omitempty"`
+	Apps            map[string]App   `json:"apps,omitempty" yaml:"apps,omitempty"`
+}
+
+// Unit is what every kind of unit reports.
+type Unit struct {
+	Phase   Phase  `json:"phase" yaml:"phase"`
+	Message string `json:"message,omitempty" yaml:"message,omitempty"`
+}
+
+// Stack is how a stack stands.
+type Stack struct {
+	Unit      `yaml:",inline"`
+	Resources int `json:"resources" yaml:"resources"`
+}
+
+// App is how an app stands on one cluster. Version and Objects are as last applied.
+type App struct {
+	Unit    `yaml:",inline"`
+	Version string `json:"version,omitempty" yaml:"version,omitempty"`
+	Objects int    `json:"objects" yaml:"objects"`
+}
+
+// Hold is the steps of a unit that wait for approval of the ID.
+type Hold struct {
+	Unit  string       `json:"unit" yaml:"unit"`
+	ID    string       `json:"id" yaml:"id"`
+	Steps []apply.Step `json:"steps" yaml:"steps"`
+}
+
+// Approval approves the steps that are held under an ID.
+type Approval struct {
+	ID string `json:"id"`
+}
+
+// Error is the body of every answer that is not a success.
+type Error struct {
+	Message string `json:"error"`
+}
+
+func (e *Error) Error() string { return e.Message }

@@ -1,0 +1,130 @@
+package reconcile
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/windvane-dev/windvane/gitsource"
+	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+// The ways to approve.
+const (
+	byAPI     = "api"
+	byTrailer = "trailer"
+)
+
+const (
+	approveTrailer = "Windvane-Approve"
+	// trailerLife bounds the wait of a trailer while the daemon is never idle.
+	trailerLife = 24 * time.Hour
+	// seenTrailers is how many are remembered, against a rewritten history.
+	seenTrailers = 1000
+)
+
+// Errors that callers can tell apart with [errors.Is].
+var (
+	ErrNotFound   = errors.New("not found")
+	ErrNotAllowed = errors.New("not allowed")
+)
+
+// history is how far the tracked branch has been read.
+type history struct {
+	Revision string `json:"revision"`
+	// Pending are the trailers whose steps are yet to be planned: a commit may
+	// bring both a change and its approval.
+	Pending []trailer `json:"pending"`
+	Seen    []string  `json:"seen"`
+}
+
+type trailer struct {
+	ID       string    `json:"id"`
+	Author   string    `json:"author"`
+	Revision string    `json:"revision"`
+	Read     time.Time `json:"read"`
+}
+
+func (r *Reconciler) readTrailers(commit *gitsource.Commit) {
+	h := &r.fleet.history
+	found, rewritten := commit.Trailers(approveTrailer, h.Revision)
+	for _, t := range found {
+		mark := fmt.Sprint(t.Value, " ", t.Authored.Unix())
+		if rewritten && slices.Contains(h.Seen, mark) {
+			continue
+		}
+		h.Seen = append(h.Seen[max(0, len(h.Seen)+1-seenTrailers):], mark)
+		if !slices.Contains(r.options.ApproveBy, byTrailer) {
+			r.log.Warn("a trailer is ignored: --approve-by does not list trailer", "revision", t.Revision)
+			continue
+		}
+		for id := range strings.FieldsFuncSeq(t.Value, func(c rune) bool { return c == ',' || c == ' ' }) {
+			h.Pending = append(h.Pending, trailer{ID: id, Author: t.Author, Revision: t.Revision, Read: time.Now()})
+		}
+	}
+	h.Revision = commit.Revision()
+}
+
+func (r *Reconciler) matchTrailers() {
+	h := &r.fleet.history
+	h.Pending = slices.DeleteFunc(h.Pending, func(t trailer) bool {
+		for u := range r.fleet.units() {
+			if u.Hold != nil && u.Hold.ID == t.ID {
+				r.approve(u, "by", byTrailer, "author", t.Author, "revision", t.Revision)
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// expireTrailers keeps an approval from lying in wait for a later change.
+func (r *Reconciler) expireTrailers(now time.Time) {
+	h := &r.fleet.history
+	h.Pending = slices.DeleteFunc(h.Pending, func(t trailer) bool {
+		expired := now.Sub(t.Read) >= trailerLife
+		if expired {
+			r.log.Warn("a trailer approves nothing that is held; `windvane status` shows the current IDs", "id", t.ID, "revision", t.Revision)
+		}
+		return expired
+	})
+}
+
+func (r *Reconciler) approve(u *unit, attributes ...any) {
+	r.log.With("cluster", u.cluster.Name, "unit", u.id().Local(), "id", u.Hold.ID).Info("approved", attributes...)
+	u.Approval, u.poked = &approval{ID: u.Hold.ID, Digests: u.Hold.Digests}, true
+	u.Outcome, u.Hold = api.Unit{Phase: api.Progressing}, nil
+}
+
+// Approve releases the steps of a cluster that are held under an ID. The unit is
+// planned again, and that plan is done if it has the same ID.
+func (r *Reconciler) Approve(cluster, id string) (approved api.Hold, err error) {
+	if !slices.Contains(r.options.ApproveBy, byAPI) {
+		return approved, fmt.Errorf("%w: the daemon's --approve-by does not list %s", ErrNotAllowed, byAPI)
+	}
+	stopping := r.inLoop(func() {
+		c := r.fleet.clusters[cluster]
+		if c == nil {
+			err = fmt.Errorf("%w: cluster %q%s", ErrNotFound, cluster, spec.Suggest(cluster, slices.Collect(maps.Keys(r.fleet.clusters))))
+			return
+		}
+		err = fmt.Errorf("%w: nothing in cluster %s is held under %q. The steps may have changed; `windvane status` shows the current IDs", ErrNotFound, cluster, id)
+		for _, u := range c.Units {
+			if u.Hold != nil && u.Hold.ID == id {
+				approved = u.held()
+				r.approve(u, "by", byAPI)
+				r.record()
+				err = r.saveErr
+				r.announce(r.fleet.report())
+			}
+		}
+	})
+	if stopping != nil {
+		return api.Hold{}, stopping
+	}
+	return approved, err
+}

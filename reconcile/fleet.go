@@ -1,0 +1,204 @@
+package reconcile
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/windvane-dev/windvane/apply/kube"
+	"github.com/windvane-dev/windvane/apply/store"
+	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/render/spec"
+	"github.com/windvane-dev/windvane/secrets"
+)
+
+// fleet is what exists, beside what the latest commit asks for. The exported
+// fields of its parts are kept in the store.
+type fleet struct {
+	key      *secrets.DataKey
+	clusters map[string]*cluster // by name
+	history  history
+	desired  *spec.Fleet // nil until the first commit
+	// provisioned is how many resources the status branch gave each stack at
+	// the start. It matters only for a stack that the store does not know.
+	provisioned map[spec.UnitID]int
+	saved       map[string][]byte // by key in the store
+}
+
+type cluster struct {
+	// ID is random, and outlasts renames.
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Gate is the last accepted one. A looser one takes over only once the
+	// commit that loosens it is wholly applied.
+	Gate            spec.Gate        `json:"gate"`
+	Files           []string         `json:"files"`
+	Revision        string           `json:"revision"`
+	AppliedRevision string           `json:"appliedRevision"`
+	Units           map[string]*unit `json:"units"` // by local name
+
+	desired    *spec.DesiredCluster // nil if it has left the repo
+	problems   spec.Problems        // with any, nothing is done to it
+	claims     atomic.Pointer[spec.Claims]
+	appsDigest string
+	connection *kube.Cluster
+}
+
+type unit struct {
+	// ID is random, and outlasts renames.
+	ID   string    `json:"id"`
+	Kind spec.Kind `json:"kind"`
+	Name string    `json:"name"`
+	// Outcome is how its last run ended, or that one is under way.
+	Outcome  api.Unit  `json:"outcome"`
+	Hold     *hold     `json:"hold,omitempty"`
+	Approval *approval `json:"approval,omitempty"`
+	// Touched is set before its first step is done.
+	Touched bool `json:"touched"`
+	// Tried is the goal of its last run.
+	Tried string `json:"tried"`
+	// Applied is the digest of what was last wholly applied.
+	Applied string `json:"applied"`
+	// Needs are the IDs of the units that must outlast it.
+	Needs []string `json:"needs"`
+	// Source is an app's path or a stack's module.
+	Source  string `json:"source"`
+	Version string `json:"version"`
+	// Size counts an app's objects or a stack's resources.
+	Size int `json:"size"`
+
+	cluster *cluster
+	desired *spec.Unit // nil if it has left the repo
+	digest  string
+	outputs map[string]spec.Output
+	// blocked is why it cannot run. It is shown in place of the outcome.
+	blocked api.Unit
+
+	epoch    string             // the cluster's, at its last run
+	cancel   context.CancelFunc // set while it runs
+	poked    bool
+	wake     time.Time
+	failures int
+}
+
+func newID() string { return strings.ToLower(rand.Text()[:16]) }
+
+func (u *unit) id() spec.UnitID {
+	return spec.UnitID{Cluster: u.cluster.Name, Kind: u.Kind, Name: u.Name}
+}
+
+func (c *cluster) unit(kind spec.Kind, name string) *unit {
+	return c.Units[spec.UnitID{Kind: kind, Name: name}.Local()]
+}
+
+func (c *cluster) add(u *unit) *unit {
+	u.cluster = c
+	c.Units[u.id().Local()] = u
+	return u
+}
+
+func (c *cluster) drop(u *unit) { delete(c.Units, u.id().Local()) }
+
+var kindOrder = []spec.Kind{spec.KindStack, spec.KindConnect, spec.KindApp}
+
+func (c *cluster) sortedUnits() []*unit {
+	return slices.SortedFunc(maps.Values(c.Units), func(a, b *unit) int {
+		return cmp.Or(slices.Index(kindOrder, a.Kind)-slices.Index(kindOrder, b.Kind), strings.Compare(a.Name, b.Name))
+	})
+}
+
+func (f *fleet) sortedClusters() []*cluster {
+	return slices.SortedFunc(maps.Values(f.clusters), func(a, b *cluster) int { return strings.Compare(a.Name, b.Name) })
+}
+
+func (f *fleet) units() iter.Seq[*unit] {
+	return func(yield func(*unit) bool) {
+		for _, c := range f.sortedClusters() {
+			if slices.ContainsFunc(c.sortedUnits(), func(u *unit) bool { return !yield(u) }) {
+				return
+			}
+		}
+	}
+}
+
+func (f *fleet) unit(id spec.UnitID) *unit {
+	if c := f.clusters[id.Cluster]; c != nil {
+		return c.Units[id.Local()]
+	}
+	return nil
+}
+
+const (
+	clusterPrefix = "cluster/"
+	historyKey    = "history"
+)
+
+func (p *planner) loadFleet() (*fleet, error) {
+	f := &fleet{key: p.store.Key(), clusters: map[string]*cluster{}, saved: map[string][]byte{}}
+	keys, err := p.store.List(clusterPrefix)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range keys {
+		c, err := store.Get[*cluster](p.store, key)
+		if err != nil {
+			return nil, err
+		}
+		if c == nil {
+			continue // a running daemon has just removed it
+		}
+		f.clusters[c.Name], f.saved[key] = c, nil
+		for _, u := range c.Units {
+			u.cluster = c
+			summary, err := p.stacks.Summary(u.ID)
+			if err != nil {
+				return nil, err
+			}
+			if summary != nil {
+				u.outputs = summary.Outputs
+			}
+		}
+	}
+	f.history, err = store.Get[history](p.store, historyKey)
+	return f, err
+}
+
+// save writes the records that have changed. History goes last: a trailer that
+// is read twice does less harm than one that is lost.
+func (f *fleet) save(s *store.Store) error {
+	live := map[string]bool{historyKey: true}
+	for _, c := range f.clusters {
+		live[clusterPrefix+c.ID] = true
+	}
+	for key := range f.saved {
+		if !live[key] {
+			if err := s.Delete(key); err != nil {
+				return err
+			}
+			delete(f.saved, key)
+		}
+	}
+	for _, c := range f.clusters {
+		if err := saveChanged(f, s, clusterPrefix+c.ID, c); err != nil {
+			return err
+		}
+	}
+	return saveChanged(f, s, historyKey, f.history)
+}
+
+func saveChanged[T any](f *fleet, s *store.Store, key string, record T) error {
+	encoded, err := json.Marshal(record)
+	if err != nil || bytes.Equal(encoded, f.saved[key]) {
+		return err
+	}
+	f.saved[key] = encoded
+	return store.Put(s, key, json.RawMessage(encoded))
+}

@@ -1,0 +1,114 @@
+package reconcile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/windvane-dev/windvane/apply/store"
+	"github.com/windvane-dev/windvane/gitsource"
+	"github.com/windvane-dev/windvane/metrics"
+	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/render"
+	"github.com/windvane-dev/windvane/secrets"
+)
+
+// Environment is what planning needs of the machine that it runs on.
+type Environment struct {
+	StateDir string
+	Keyring  *secrets.Keyring
+	// Tofu is the program for stacks. The default is tofu, or else terraform.
+	Tofu string
+	// PassEnv names the variables that OpenTofu gets beyond the usual ones.
+	PassEnv []string
+	// AllowExec lists the commands that a kubeconfig from the repo may run.
+	AllowExec []string
+}
+
+// Options configure a [Reconciler].
+type Options struct {
+	Environment
+	Repo gitsource.Options
+	// Branch is empty for the remote's default, and StatusBranch for none.
+	Branch, StatusBranch string
+	// Path is the folder of the repo that holds clusters/.
+	Path string
+	// Interval is the time between polls, and Resync between looks for drift.
+	Interval, Resync time.Duration
+	Once             bool
+	TakeOver         bool
+	// ApproveBy lists the ways to approve: "api" and "trailer".
+	ApproveBy []string
+	// Applier is the command line of a process that calls stacks.ServeApply.
+	Applier []string
+	Log     *slog.Logger
+	Metrics *metrics.Metrics
+}
+
+func (o *Options) check() error {
+	o.Path = path.Clean(strings.TrimPrefix(filepath.ToSlash(o.Path), "/"))
+	for _, way := range o.ApproveBy {
+		if !slices.Contains([]string{byAPI, byTrailer}, way) {
+			return fmt.Errorf("--approve-by: unknown way %q. Use %s, %s or both", way, byAPI, byTrailer)
+		}
+	}
+	switch {
+	case !fs.ValidPath(o.Path):
+		return errors.New("--path must be a folder inside the repo")
+	case o.Interval <= 0 || o.Resync <= 0 || o.Repo.Timeout <= 0:
+		return errors.New("--interval, --resync and --git-timeout must be longer than zero")
+	case o.Branch != "" && o.Branch == o.StatusBranch:
+		return errSameBranch
+	}
+	return nil
+}
+
+var errSameBranch = errors.New("the status branch is the tracked branch. Set --branch or --status-branch to another")
+
+// New opens the state dir, and takes it for this process until [Reconciler.Close].
+func New(options Options) (*Reconciler, error) {
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	r := &Reconciler{
+		options: options, log: options.Log, metrics: options.Metrics, events: make(chan func(), 256), stopped: make(chan struct{}),
+		renderer: render.New(render.Options{Root: options.Path, Keyring: options.Keyring}),
+	}
+	r.status.Store(&api.Status{Clusters: []api.Cluster{}})
+	mirrors := filepath.Join(options.StateDir, "cache", "git")
+	var err error
+	if r.source, err = gitsource.Open(options.Repo, options.Branch, mirrors); err != nil {
+		return nil, err
+	}
+	if options.StatusBranch != "" {
+		r.branch = &statusBranch{changed: make(chan struct{}, 1)}
+		if r.branch.mirror, err = gitsource.Open(options.Repo, options.StatusBranch, mirrors); err != nil {
+			return nil, err
+		}
+	}
+
+	opened, err := store.Open(options.StateDir, options.Keyring, options.Log)
+	if err != nil {
+		return nil, err
+	}
+	if r.planner, err = newPlanner(opened, options.Environment, options.Applier); err == nil {
+		r.planner.takeOver = options.TakeOver
+		err = r.planner.stacks.Sweep()
+	}
+	if err == nil {
+		r.fleet, err = r.planner.loadFleet()
+	}
+	if err != nil {
+		return nil, errors.Join(err, opened.Close())
+	}
+	return r, nil
+}
+
+// Close releases the state dir.
+func (r *Reconciler) Close() error { return r.planner.store.Close() }

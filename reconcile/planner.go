@@ -1,0 +1,121 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/windvane-dev/windvane/apply"
+	"github.com/windvane-dev/windvane/apply/kube"
+	"github.com/windvane-dev/windvane/apply/stacks"
+	"github.com/windvane-dev/windvane/apply/store"
+	"github.com/windvane-dev/windvane/render/spec"
+	"github.com/windvane-dev/windvane/secrets"
+)
+
+// task is one run of a unit. It has copies of all that the run goes by, so that
+// the loop can go on.
+type task struct {
+	id      spec.UnitID
+	record  string
+	desired *spec.Unit // nil, or without problems
+	digest  string
+	needs   []string
+	remove  bool
+	// blocker is the unit that a removal waits for.
+	blocker   string
+	lookAlike string
+	resources int
+	gate      spec.Gate
+	approval  *approval
+
+	connection *kube.Cluster
+	claims     func() *spec.Claims
+	apps       []string // the records of a connection's apps
+}
+
+func (f *fleet) task(u *unit) task {
+	c := u.cluster
+	t := task{
+		id: u.id(), record: u.ID, digest: u.digest, remove: u.leaving(), lookAlike: f.lookAlike(u), resources: u.Size, gate: c.Gate,
+		connection: c.connection, claims: c.claims.Load,
+	}
+	if u.desired != nil && len(u.desired.Problems) == 0 && (!t.remove || u.desired.Awaits == nil) {
+		t.desired, t.needs = u.desired, f.needsOf(u)
+	}
+	if t.remove {
+		t.blocker = f.removalBlocker(u)
+	}
+	if u.Approval != nil {
+		t.approval = new(*u.Approval)
+	}
+	if u.Kind == spec.KindConnect {
+		for _, app := range c.existingApps() {
+			t.apps = append(t.apps, app.ID)
+		}
+	}
+	return t
+}
+
+// planner asks each kind of unit what would change, for the daemon and for
+// `windvane plan` alike.
+type planner struct {
+	store     *store.Store
+	stacks    *stacks.Runner
+	allowExec []string
+	takeOver  bool
+	preview   bool
+}
+
+func newPlanner(s *store.Store, environment Environment, applier []string) (*planner, error) {
+	runner, err := stacks.NewRunner(stacks.Options{
+		Store: s, StateDir: environment.StateDir, Program: environment.Tofu, PassEnv: environment.PassEnv, Applier: applier,
+	})
+	return &planner{store: s, stacks: runner, allowExec: environment.AllowExec}, err
+}
+
+func (p *planner) plan(ctx context.Context, t task) (apply.Plan, error) {
+	desired := t.desired
+	if desired == nil {
+		desired = &spec.Unit{}
+	}
+	switch t.id.Kind {
+	case spec.KindStack:
+		plan := p.stacks.Plan
+		if p.preview {
+			plan = p.stacks.Preview
+		}
+		return plan(ctx, stacks.Stack{ID: t.record, Desired: desired.Stack, Secrets: desired.Secrets, Remove: t.remove, Resources: t.resources})
+	case spec.KindConnect:
+		connection := kube.Connection{Store: p.store, ID: t.record, Cluster: t.id.Cluster, AllowExec: p.allowExec, TakeOver: p.takeOver, Current: t.connection}
+		if t.remove {
+			return kube.Disconnect(connection, t.apps), nil
+		}
+		connection.Desired = *desired.Connect
+		plan, err := kube.Connect(ctx, connection)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", desired.At, secrets.NewMask(desired.Secrets).Error(err))
+		}
+		return plan, nil
+	}
+	return t.connection.Plan(ctx, t.app())
+}
+
+func (t task) app() kube.App {
+	app := kube.App{ID: t.record, Name: t.id.Name, Claims: t.claims}
+	if !t.remove {
+		app.Desired, app.Secrets = t.desired.App, t.desired.Secrets
+	}
+	return app
+}
+
+// steps are the plan's, after any that only the fleet as a whole can see.
+func (t task) steps(plan apply.Plan) []apply.Step {
+	steps := plan.Steps()
+	if t.lookAlike == "" || t.remove || len(steps) == 0 {
+		return steps
+	}
+	return append([]apply.Step{{
+		Address: t.id.Local(), Action: apply.Create, Destructive: true, Identity: t.lookAlike,
+		Reason: "it has the module of " + t.lookAlike + ", which has left the repo. If this is a rename, set renamedFrom; approving builds everything again",
+	}}, steps...)
+}

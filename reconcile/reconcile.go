@@ -1,0 +1,161 @@
+// Package reconcile is the loop that holds clusters at what a repo says: it
+// renders each commit to units, and schedules, plans, gates, runs and records them.
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/windvane-dev/windvane/gitsource"
+	"github.com/windvane-dev/windvane/metrics"
+	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/render"
+)
+
+// Reconciler is one daemon. One goroutine, the loop, owns all that it knows.
+// Polling, the units' runs and the status branch go on beside it, and report to
+// it by events.
+type Reconciler struct {
+	options  Options
+	log      *slog.Logger
+	metrics  *metrics.Metrics
+	planner  *planner
+	renderer *render.Renderer
+	source   *gitsource.Mirror
+	branch   *statusBranch // nil if there is none
+
+	events  chan func()
+	stopped chan struct{}
+	status  atomic.Pointer[api.Status]
+
+	fleet      *fleet
+	commit     *gitsource.Commit
+	stale      bool // the commit has to be rendered
+	running    int
+	fetchErr   error
+	publishErr error
+	saveErr    error
+}
+
+// Run reconciles until ctx ends, or with [Options.Once] until there is nothing
+// left to do. It then waits for the runs that it interrupted, and pushes status.
+func (r *Reconciler) Run(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	var beside sync.WaitGroup
+	beside.Go(func() { r.poll(ctx) })
+	if r.branch != nil {
+		beside.Go(func() { r.publishChanges(ctx) })
+	}
+
+	for ctx.Err() == nil && r.saveErr == nil && !r.finished() {
+		r.awaitEvents(ctx)
+		r.render()
+		due := r.schedule(time.Now())
+		status := r.fleet.report()
+		if r.record() {
+			for _, u := range due {
+				r.start(ctx, u)
+			}
+		}
+		r.announce(status)
+	}
+
+	stop()
+	for r.running > 0 {
+		(<-r.events)()
+	}
+	close(r.stopped)
+	beside.Wait()
+	return r.conclude(ctx)
+}
+
+func (r *Reconciler) finished() bool {
+	return r.options.Once && r.running == 0 && (r.commit != nil || r.fetchErr != nil)
+}
+
+// awaitEvents handles all the events that there are, once there is one or a
+// unit's time has come.
+func (r *Reconciler) awaitEvents(ctx context.Context) {
+	select {
+	case event := <-r.events:
+		event()
+	case <-time.After(r.fleet.untilNextWake(time.Now())):
+	case <-ctx.Done():
+	}
+	for len(r.events) > 0 {
+		(<-r.events)()
+	}
+}
+
+var errStopping = errors.New("the daemon is stopping")
+
+// inLoop runs a function in the loop, and waits for it.
+func (r *Reconciler) inLoop(event func()) error {
+	done := make(chan struct{})
+	select {
+	case r.events <- func() { event(); close(done) }:
+	case <-r.stopped:
+	}
+	select {
+	case <-done:
+		return nil
+	case <-r.stopped:
+		return errStopping
+	}
+}
+
+func (r *Reconciler) render() {
+	if r.stale {
+		r.stale = false
+		r.fleet.render(r.renderer, r.commit)
+	}
+}
+
+// schedule returns the units to run now, and cancels the runs that are outdated.
+func (r *Reconciler) schedule(now time.Time) (due []*unit) {
+	r.fleet.tidy()
+	r.matchTrailers()
+	due = r.fleet.decide(now)
+	if len(due) == 0 && r.running == 0 && r.commit != nil {
+		r.expireTrailers(now.Add(trailerLife))
+	}
+	r.expireTrailers(now)
+	return due
+}
+
+// record writes what has changed to the store. Nothing starts unless it has.
+func (r *Reconciler) record() bool {
+	if r.saveErr == nil {
+		r.saveErr = r.fleet.save(r.planner.store)
+	}
+	return r.saveErr == nil
+}
+
+func (r *Reconciler) conclude(ctx context.Context) error {
+	r.render()
+	r.schedule(time.Now())
+	status := r.fleet.report()
+	r.record()
+	r.announce(status)
+	var err error
+	if r.branch != nil && r.commit != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastPushTimeout)
+		defer cancel()
+		err = r.publish(ctx)
+	}
+	if r.options.Once {
+		return errors.Join(r.saveErr, r.fetchErr, err)
+	}
+	if err != nil {
+		r.log.Warn("the last status was not pushed", "error", err)
+	}
+	return r.saveErr
+}
+
+// Status is how the fleet stands. It may be called from any goroutine, and the
+// result must not be changed.
+func (r *Reconciler) Status() api.Status { return *r.status.Load() }

@@ -1,0 +1,161 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/windvane-dev/windvane/metrics"
+	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+// gravest orders the phases of units by which gives a cluster its own.
+var gravest = []api.Phase{api.Failed, api.AwaitingApproval, api.Progressing, api.Waiting, api.Paused, api.Ready}
+
+func (u *unit) shown() api.Unit { return cmp.Or(u.blocked, u.Outcome) }
+
+func (u *unit) held() api.Hold {
+	return api.Hold{Unit: u.id().Local(), ID: u.Hold.ID, Steps: u.Hold.Steps}
+}
+
+// report says how the fleet stands, and notes each cluster that is wholly applied.
+func (f *fleet) report() api.Status {
+	status := api.Status{Clusters: []api.Cluster{}}
+	if f.desired == nil {
+		return status
+	}
+	status.Revision, status.Problems = f.history.Revision, f.desired.Loose.Lines()
+	for _, c := range f.sortedClusters() {
+		summary := f.summarize(c)
+		if summary.Phase != api.Orphaned {
+			c.Revision = status.Revision
+		}
+		if summary.Phase == api.Ready || summary.Phase == api.Destroyed {
+			c.AppliedRevision, c.Gate = c.Revision, c.desired.Gate
+		}
+		report := api.Cluster{
+			Name: c.Name, Phase: summary.Phase, Message: summary.Message, Revision: c.Revision, AppliedRevision: c.AppliedRevision,
+			Stacks: map[string]api.Stack{}, Apps: map[string]api.App{},
+		}
+		for _, u := range c.sortedUnits() {
+			if u.shown().Phase == api.AwaitingApproval {
+				report.Held = append(report.Held, u.held())
+			}
+			switch u.Kind {
+			case spec.KindStack:
+				report.Stacks[u.Name] = api.Stack{Unit: u.shown(), Resources: u.Size}
+			case spec.KindConnect:
+				report.Connect = new(u.shown())
+			case spec.KindApp:
+				report.Apps[u.Name] = api.App{Unit: u.shown(), Version: u.Version, Objects: u.Size}
+			}
+		}
+		status.Clusters = append(status.Clusters, report)
+	}
+	return status
+}
+
+func (f *fleet) summarize(c *cluster) api.Unit {
+	switch {
+	case len(c.problems) > 0:
+		return failedBy(c.problems...)
+	case c.desired == nil:
+		return api.Unit{Phase: api.Orphaned, Message: "it has left the repo, and is left running. To tear it down, bring it back with `destroy: true`"}
+	case c.desired.Paused:
+		return api.Unit{Phase: api.Paused}
+	case c.desired.Destroy && len(c.Units) == 0:
+		return api.Unit{Phase: api.Destroyed}
+	}
+	lines := map[api.Phase][]string{api.Failed: f.looseProblems(c, true).Lines()}
+	for _, u := range c.sortedUnits() {
+		// A paused app with nothing new holds nothing back.
+		if shown := u.shown(); shown.Phase != api.Ready && (shown.Phase != api.Paused || !u.current()) {
+			lines[shown.Phase] = append(lines[shown.Phase], strings.TrimSuffix(u.id().Local()+": "+shown.Message, ": "))
+		}
+	}
+	for _, phase := range gravest {
+		if len(lines[phase]) > 0 {
+			return api.Unit{Phase: phase, Message: strings.Join(lines[phase], "\n")}
+		}
+	}
+	return api.Unit{Phase: api.Ready}
+}
+
+// announce passes a new status on: to the API, the log, the metrics and Git.
+func (r *Reconciler) announce(status api.Status) {
+	status.FetchError, status.PublishError = errorText(r.fetchErr), errorText(r.publishErr)
+	before := r.Status()
+	if reflect.DeepEqual(status, before) {
+		return
+	}
+	r.logChanges(before, status)
+	r.metrics.SetFleet(r.measure(status))
+	r.status.Store(&status)
+	if r.branch != nil {
+		r.branch.signal()
+	}
+}
+
+func (r *Reconciler) logChanges(before, after api.Status) {
+	for _, problem := range after.Problems {
+		if !slices.Contains(before.Problems, problem) {
+			r.log.Error("problem in the repo", "error", problem)
+		}
+	}
+	for _, c := range after.Clusters {
+		var was api.Cluster
+		if i := slices.IndexFunc(before.Clusters, func(other api.Cluster) bool { return other.Name == c.Name }); i >= 0 {
+			was = before.Clusters[i]
+		}
+		units := maps.Collect(was.Units())
+		for name, unit := range c.Units() {
+			if unit != units[name] {
+				r.logPhase("unit", unit, "cluster", c.Name, "unit", name)
+			}
+		}
+		// The units have said why, unless the fault is the cluster's own.
+		summary := api.Unit{Phase: c.Phase}
+		if len(r.fleet.clusters[c.Name].problems) > 0 || c.Phase == api.Orphaned {
+			summary.Message = c.Message
+		}
+		if c.Phase != was.Phase || summary.Message != "" && c.Message != was.Message {
+			r.logPhase("cluster", summary, "cluster", c.Name, "revision", c.Revision)
+		}
+	}
+}
+
+func (r *Reconciler) logPhase(subject string, state api.Unit, attributes ...any) {
+	level := slog.LevelInfo
+	switch state.Phase {
+	case api.Failed:
+		level = slog.LevelError
+	case api.AwaitingApproval, api.Orphaned:
+		level = slog.LevelWarn
+	case api.Progressing, api.Waiting:
+		level = slog.LevelDebug
+	}
+	if attributes = append(attributes, "phase", state.Phase); state.Message != "" {
+		attributes = append(attributes, "message", state.Message)
+	}
+	r.log.Log(context.Background(), level, subject, attributes...)
+}
+
+func (r *Reconciler) measure(status api.Status) metrics.Fleet {
+	var measured metrics.Fleet
+	if r.fleet.desired != nil {
+		measured.Problems = len(r.fleet.desired.Problems())
+	}
+	for _, c := range status.Clusters {
+		cluster := metrics.Cluster{Name: c.Name, Phase: string(c.Phase), Revision: c.Revision, AppliedRevision: c.AppliedRevision}
+		for _, u := range r.fleet.clusters[c.Name].Units {
+			cluster.Units = append(cluster.Units, metrics.Unit{Kind: string(u.Kind), Name: u.Name, Phase: string(u.shown().Phase), Size: u.Size})
+		}
+		measured.Clusters = append(measured.Clusters, cluster)
+	}
+	return measured
+}

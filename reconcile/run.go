@@ -1,0 +1,192 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/windvane-dev/windvane/apply"
+	"github.com/windvane-dev/windvane/apply/kube"
+	"github.com/windvane-dev/windvane/apply/stacks"
+	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+// maxPlans bounds how often one run plans, should each plan call for another.
+const maxPlans = 4
+
+// result is how a run ended. With neither a hold nor an error, it is done.
+type result struct {
+	steps      []apply.Step
+	hold       *hold
+	err        error
+	connection *kube.Cluster
+	summary    *stacks.Summary
+}
+
+func (r *Reconciler) start(ctx context.Context, u *unit) {
+	t, began := r.fleet.task(u), time.Now()
+	ctx, cancel := context.WithCancel(ctx)
+	u.Tried, u.epoch, u.poked, u.cancel = r.fleet.goal(u), u.clusterEpoch(), false, cancel
+	r.running++
+	go func() {
+		defer cancel()
+		res := result{err: apply.ErrPlanAgain}
+		for plans := 0; plans < maxPlans && errors.Is(res.err, apply.ErrPlanAgain); plans++ {
+			res = r.run(ctx, u, t)
+		}
+		if t.id.Kind == spec.KindStack {
+			var err error
+			if res.summary, err = r.planner.stacks.Summary(t.record); err != nil {
+				res.err = err
+			}
+		}
+		interrupted := res.err != nil && ctx.Err() != nil
+		r.events <- func() { r.finish(u, t, res, interrupted, time.Since(began)) }
+	}()
+}
+
+// run plans a unit, puts the plan to the gate, and does it. It runs beside the
+// loop, so it touches u only by an event.
+func (r *Reconciler) run(ctx context.Context, u *unit, t task) result {
+	plan, err := r.planner.plan(ctx, t)
+	if err != nil {
+		return result{err: err}
+	}
+	defer plan.Discard()
+	res := result{steps: t.steps(plan)}
+
+	if held := holdFor(r.planner.store.Key(), t.id, t.gate, res.steps); !t.approval.covers(held) {
+		res.hold = held
+	} else if t.blocker != "" {
+		res.err = apply.Waiting("it is removed once " + t.blocker + " no longer needs it")
+	}
+	if res.hold != nil || res.err != nil {
+		if t.id.Kind == spec.KindApp {
+			if err := t.connection.Repair(ctx, t.app()); err != nil && ctx.Err() == nil {
+				r.log.Warn("drift was not repaired", "cluster", t.id.Cluster, "unit", t.id.Local(), "error", err)
+			}
+		}
+		return res
+	}
+
+	if len(res.steps) > 0 {
+		if stopping := r.inLoop(func() { res.err = r.begin(u, t, res.steps) }); stopping != nil || res.err != nil {
+			return result{err: errors.Join(stopping, res.err)}
+		}
+	}
+	if res.err = plan.Do(ctx); res.err == nil {
+		if connected, ok := plan.(*kube.ConnectPlan); ok {
+			res.connection = connected.Cluster()
+		}
+	}
+	return res
+}
+
+// begin records the intent to do steps.
+func (r *Reconciler) begin(u *unit, t task, steps []apply.Step) error {
+	if r.fleet.unit(u.id()) != u {
+		return errors.New("a renamed unit has taken this one's place")
+	}
+	u.touch(t)
+	if t.approval != nil && u.Approval != nil && u.Approval.ID == t.approval.ID {
+		t.approval.Begun, u.Approval.Begun = true, true
+	}
+	// A failing unit stays Failed through its retries.
+	if u.Outcome.Phase != api.Failed && slices.ContainsFunc(steps, func(step apply.Step) bool { return !step.Repair }) {
+		u.Outcome, u.Hold = api.Unit{Phase: api.Progressing}, nil
+	}
+	for _, step := range steps {
+		r.log.Info("step", "cluster", t.id.Cluster, "unit", t.id.Local(), "action", step.Action, "address", step.Address, "repair", step.Repair)
+		r.metrics.CountStep(t.id.Cluster, string(t.id.Kind), string(step.Action))
+	}
+	r.record()
+	return r.saveErr
+}
+
+// touch notes that some of what the task asks for may now exist.
+func (u *unit) touch(t task) {
+	u.Touched = true
+	if t.remove {
+		return
+	}
+	if u.Applied != t.digest {
+		// Neither the old nor the new is wholly there, should the commit be undone.
+		u.Applied = ""
+	}
+	u.Needs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(u.Needs, t.needs))))
+	if t.desired.Stack != nil {
+		u.Source = t.desired.Stack.Module
+	} else if t.desired.App != nil {
+		u.Source = t.desired.App.Path
+	}
+}
+
+func (r *Reconciler) finish(u *unit, t task, res result, interrupted bool, took time.Duration) {
+	r.running--
+	u.cancel = nil
+	if res.summary != nil {
+		r.stale = r.stale || !reflect.DeepEqual(u.outputs, res.summary.Outputs)
+		u.outputs, u.Size = res.summary.Outputs, res.summary.Resources
+	}
+	if interrupted {
+		u.poked = true
+		return
+	}
+
+	// An approval lasts through failures and waits, until its steps are done or change.
+	if res.err == nil && u.Approval != nil && (t.approval != nil && t.approval.ID == u.Approval.ID || res.hold == nil) {
+		u.Approval = nil
+	}
+	u.Hold, u.wake = res.hold, time.Now().Add(r.options.Resync)
+	failures := 0
+	switch waiting, waits := errors.AsType[apply.Waiting](res.err); {
+	case res.hold != nil:
+		u.Outcome = api.Unit{Phase: api.AwaitingApproval, Message: res.hold.describe(t.id.Cluster, r.options.ApproveBy)}
+	case waits:
+		u.Outcome = api.Unit{Phase: api.Waiting, Message: string(waiting)}
+	case res.err != nil:
+		failures = u.failures + 1
+		u.Outcome, u.wake = api.Unit{Phase: api.Failed, Message: res.err.Error()}, time.Now().Add(backoff(failures, r.options.Resync))
+	case t.remove:
+		u.Outcome = api.Unit{Phase: api.Ready}
+		r.forget(u)
+	default:
+		u.touch(t)
+		u.Outcome, u.Applied = api.Unit{Phase: api.Ready}, t.digest
+		if app := t.desired.App; app != nil {
+			u.Version, u.Size = app.Version, len(app.Objects)
+		}
+		if res.connection != nil {
+			u.cluster.connection = res.connection
+		}
+	}
+	u.failures = failures
+	if res.hold == nil && slices.ContainsFunc(res.steps, makesRoom) && res.err == nil {
+		u.cluster.pokeUnreadyApps()
+	}
+	r.metrics.CountRun(t.id.Cluster, string(t.id.Kind), string(u.Outcome.Phase), took)
+}
+
+// makesRoom reports whether a step creates what another app may have failed without.
+func makesRoom(step apply.Step) bool {
+	return step.Action == apply.Create && !step.Repair &&
+		(strings.HasPrefix(step.Address, "Namespace/") || strings.HasPrefix(step.Address, "CustomResourceDefinition/"))
+}
+
+// forget drops a unit that has been removed.
+func (r *Reconciler) forget(u *unit) {
+	c := u.cluster
+	r.log.Info("removed", "cluster", c.Name, "unit", u.id().Local())
+	if c.drop(u); u.Kind == spec.KindConnect {
+		for _, app := range c.existingApps() {
+			c.drop(app)
+		}
+		c.connection = nil
+	}
+	// A commit may have brought it back in the meantime.
+	r.stale = true
+}

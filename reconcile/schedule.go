@@ -1,0 +1,226 @@
+package reconcile
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+const (
+	firstRetry = time.Second
+	lastRetry  = 5 * time.Minute
+)
+
+// backoff is the pause after a number of failures in a row.
+func backoff(failures int, limit time.Duration) time.Duration {
+	pause := min(firstRetry<<min(failures-1, 16), lastRetry, limit)
+	return pause - rand.N(pause/4+1)
+}
+
+// leaving reports whether the unit is to be removed. In a cluster that is being
+// destroyed, the connection stays for as long as it has apps to remove.
+func (u *unit) leaving() bool {
+	c := u.cluster
+	return u.desired == nil || c.desired.Destroy && (u.Kind != spec.KindConnect || len(c.existingApps()) == 0)
+}
+
+func (c *cluster) existingApps() []*unit {
+	return slices.DeleteFunc(c.sortedUnits(), func(u *unit) bool { return u.Kind != spec.KindApp || !u.exists() })
+}
+
+// current reports whether the unit is as the latest commit says.
+func (u *unit) current() bool {
+	return u != nil && u.desired != nil && len(u.desired.Problems) == 0 && u.desired.Awaits == nil &&
+		u.Applied == u.digest && u.Outcome.Phase == api.Ready
+}
+
+// decision is one look at every unit.
+type decision struct {
+	*fleet
+	settled map[*unit]bool
+}
+
+// decide returns the units to run now, and notes why each other one cannot.
+func (f *fleet) decide(now time.Time) (due []*unit) {
+	if f.desired == nil {
+		return nil
+	}
+	d := decision{fleet: f, settled: map[*unit]bool{}}
+	for u := range f.units() {
+		if u.current() && u.cancel == nil {
+			u.Needs = f.needsOf(u)
+		}
+		u.blocked = d.obstacle(u)
+		goal := f.goal(u)
+		switch {
+		case u.cancel != nil:
+			// An app's run may be waiting for what is no longer wanted. OpenTofu
+			// is left to finish.
+			if u.Kind == spec.KindApp && (u.blocked.Phase != "" || u.Tried != goal) {
+				u.cancel()
+			}
+		case u.blocked.Phase != "":
+		case u.Tried != goal || u.epoch != u.clusterEpoch() || u.poked || !now.Before(u.wake):
+			if u.outdated(goal) {
+				u.Outcome, u.failures = api.Unit{Phase: api.Progressing}, 0
+			}
+			due = append(due, u)
+		}
+	}
+	return due
+}
+
+// outdated reports whether the unit's outcome is about something that is no
+// longer asked for. A retry, a resync or a restart keeps it until it has news.
+func (u *unit) outdated(goal string) bool {
+	if u.Outcome.Phase == api.Ready {
+		return u.leaving() || u.Applied != u.digest
+	}
+	return u.Tried != goal || u.poked && u.Outcome.Phase == api.Waiting
+}
+
+// goal changes when the unit's last run no longer says what a run would do.
+func (f *fleet) goal(u *unit) string {
+	goal := []string{u.id().String(), u.digest, string(u.cluster.Gate), f.lookAlike(u)}
+	if u.leaving() {
+		goal = append(goal, "remove", f.removalBlocker(u))
+	}
+	return strings.Join(goal, " ")
+}
+
+func (u *unit) clusterEpoch() string {
+	if u.Kind != spec.KindApp || u.cluster.connection == nil {
+		return ""
+	}
+	return u.cluster.connection.Epoch(u.Name)
+}
+
+func waitingFor(format string, args ...any) api.Unit {
+	return api.Unit{Phase: api.Waiting, Message: "waits for " + fmt.Sprintf(format, args...)}
+}
+
+func failedBy(problems ...spec.Problem) api.Unit {
+	return api.Unit{Phase: api.Failed, Message: spec.Problems(problems).Error()}
+}
+
+// refusal is why the repo, as it is, lets nothing be done to a unit.
+func (f *fleet) refusal(u *unit) api.Unit {
+	c := u.cluster
+	switch {
+	case len(c.problems) > 0:
+		return waitingFor("the Cluster's definition to be corrected")
+	case c.desired == nil:
+		return api.Unit{Phase: api.Paused, Message: "its Cluster has left the repo"}
+	case c.desired.Paused || u.desired != nil && u.desired.Paused:
+		return api.Unit{Phase: api.Paused}
+	case u.leaving() && len(f.desired.Loose) > 0:
+		return waitingFor("%s to be corrected: nothing is removed while a definition cannot be read", f.desired.Loose[0].At.File)
+	case !u.leaving() && len(u.desired.Problems) > 0:
+		return failedBy(u.desired.Problems...)
+	}
+	return api.Unit{}
+}
+
+// obstacle is why a unit cannot run now, or else empty.
+func (d decision) obstacle(u *unit) api.Unit {
+	c := u.cluster
+	if refusal := d.refusal(u); refusal.Phase != "" {
+		return refusal
+	}
+	if !u.leaving() && !c.desired.Destroy {
+		// What has not changed is kept from drifting, whatever is wrong upstream.
+		changed := u.Applied != u.digest || u.desired.Awaits != nil
+		for _, id := range u.desired.Needs {
+			if need := d.unit(id); changed && !d.isSettled(need) || need != nil && need.Outcome.Phase == api.Progressing && need.cancel != nil && u.Kind == spec.KindStack {
+				return waitingFor("%s", relativeName(id, c))
+			}
+		}
+	}
+	if !u.leaving() && u.desired.Awaits != nil {
+		return failedBy(*u.desired.Awaits)
+	}
+
+	connect := c.unit(spec.KindConnect, "")
+	switch {
+	case u.Kind == spec.KindApp && (c.connection == nil || !connect.current()):
+		if u.current() && !u.leaving() {
+			return u.Outcome
+		}
+		return waitingFor("connect")
+	case u.Kind == spec.KindConnect && u.Applied != u.digest && slices.ContainsFunc(c.existingApps(), func(app *unit) bool { return app.cancel != nil }):
+		return api.Unit{Phase: api.Progressing}
+	}
+	return api.Unit{}
+}
+
+func relativeName(id spec.UnitID, from *cluster) string {
+	if id.Cluster == from.Name {
+		return id.Local()
+	}
+	return id.String()
+}
+
+// isSettled reports whether a unit is current, and so is all that it needs. A
+// unit in a cycle has a problem, which ends the recursion.
+func (d decision) isSettled(u *unit) bool {
+	settled, known := d.settled[u]
+	if !known {
+		d.settled[u] = false
+		settled = u.current() && !u.leaving() && !slices.ContainsFunc(u.desired.Needs, func(id spec.UnitID) bool { return !d.isSettled(d.unit(id)) })
+		d.settled[u] = settled
+	}
+	return settled
+}
+
+func (f *fleet) needsOf(u *unit) []string {
+	var ids []string
+	for _, id := range u.desired.Needs {
+		if need := f.unit(id); need != nil {
+			ids = append(ids, need.ID)
+		}
+	}
+	return ids
+}
+
+// removalBlocker names a unit that has to go, or change, before this one goes.
+func (f *fleet) removalBlocker(u *unit) string {
+	if u.Kind == spec.KindConnect {
+		return ""
+	}
+	for other := range f.units() {
+		if other.Touched && slices.Contains(other.Needs, u.ID) {
+			return relativeName(other.id(), u.cluster)
+		}
+	}
+	return ""
+}
+
+// lookAlike names a stack that has left the repo with the module of this new one.
+func (f *fleet) lookAlike(u *unit) string {
+	if u.Touched || u.desired == nil || u.desired.Stack == nil {
+		return ""
+	}
+	for other := range f.units() {
+		c := other.cluster
+		left := other.desired == nil && len(c.problems) == 0 && (c == u.cluster || c.desired == nil && u.cluster.AppliedRevision == "")
+		if left && other.Kind == spec.KindStack && other.Size > 0 && other.Source == u.desired.Stack.Module {
+			return relativeName(other.id(), u.cluster)
+		}
+	}
+	return ""
+}
+
+func (f *fleet) untilNextWake(now time.Time) time.Duration {
+	pause := time.Hour
+	for u := range f.units() {
+		if u.cancel == nil && u.blocked.Phase == "" && !u.wake.IsZero() {
+			pause = min(pause, u.wake.Sub(now))
+		}
+	}
+	return pause
+}

@@ -1,0 +1,149 @@
+package reconcile
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/windvane-dev/windvane/gitsource"
+	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/reconcile/internal/markdown"
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+const (
+	// settleTime lets a quick change reach Git as one commit.
+	settleTime      = 500 * time.Millisecond
+	lastPushTimeout = 20 * time.Second
+)
+
+// statusBranch is the branch that status is committed to.
+type statusBranch struct {
+	// changed has one slot: only the latest status matters.
+	changed chan struct{}
+
+	mu     sync.Mutex
+	mirror *gitsource.Mirror
+	pushed map[string][]byte
+}
+
+func (b *statusBranch) signal() {
+	select {
+	case b.changed <- struct{}{}:
+	default:
+	}
+}
+
+// provisioned reads how many resources each stack had when status was last
+// written, perhaps by a daemon whose state dir is lost.
+func (b *statusBranch) provisioned(ctx context.Context) (map[spec.UnitID]int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	commit, err := b.mirror.Fetch(ctx)
+	if errors.Is(err, gitsource.ErrNoBranch) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	counts := map[spec.UnitID]int{}
+	names, _ := fs.Glob(commit, "status/*.yaml")
+	for _, name := range names {
+		text, err := fs.ReadFile(commit, name)
+		if err != nil {
+			return nil, err
+		}
+		var cluster api.Cluster
+		_ = yaml.Unmarshal(text, &cluster) // a file that is not a status tells nothing
+		for name, stack := range cluster.Stacks {
+			counts[spec.UnitID{Cluster: cluster.Name, Kind: spec.KindStack, Name: name}] = stack.Resources
+		}
+	}
+	return counts, nil
+}
+
+// publishChanges keeps the branch up to date until ctx ends.
+func (r *Reconciler) publishChanges(ctx context.Context) {
+	for failures := 0; ; {
+		pause := settleTime
+		if failures > 0 {
+			pause = backoff(failures, max(r.options.Interval, firstRetry))
+			r.branch.signal()
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.branch.changed:
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		err := r.publish(ctx)
+		if failures++; err == nil {
+			failures = 0
+		}
+		if ctx.Err() == nil {
+			_ = r.inLoop(func() { r.noteGit(&r.publishErr, err, "status cannot be pushed", "status can be pushed again") })
+		}
+	}
+}
+
+func (r *Reconciler) publish(ctx context.Context) error {
+	b, status := r.branch, r.Status()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	files, err := statusFiles(status)
+	if err != nil || status.Revision == "" || maps.EqualFunc(files, b.pushed, bytes.Equal) {
+		return err
+	}
+	_, err = b.mirror.Publish(ctx, files, statusMessage(status))
+	if r.metrics.CountGit("push", err); err == nil {
+		b.pushed = files
+	}
+	return err
+}
+
+func statusFiles(status api.Status) (map[string][]byte, error) {
+	files := map[string][]byte{}
+	readme := bytes.NewBufferString("# Status\n\nWindvane writes this branch. A push to it changes nothing.\n\n" +
+		"| Cluster | Phase | Tried | Applied | Message |\n| --- | --- | --- | --- | --- |\n")
+	for _, cluster := range status.Clusters {
+		var text bytes.Buffer
+		encoder := yaml.NewEncoder(&text)
+		encoder.SetIndent(2)
+		if err := encoder.Encode(cluster); err != nil {
+			return nil, err
+		}
+		files["status/"+cluster.Name+".yaml"] = text.Bytes()
+		message, _, _ := strings.Cut(cluster.Message, "\n")
+		fmt.Fprintf(readme, "| [%s](status/%[1]s.yaml) | %s | %.8s | %.8s | %s |\n",
+			cluster.Name, cluster.Phase, cluster.Revision, cluster.AppliedRevision, strings.ReplaceAll(markdown.Code(message), "|", `\|`))
+	}
+	if len(status.Problems) > 0 {
+		fmt.Fprintf(readme, "\n## Problems in %.8s\n\n%s", status.Revision, markdown.Block("", strings.Join(status.Problems, "\n")))
+	}
+	files["README.md"] = readme.Bytes()
+	if len(status.Clusters) == 0 {
+		// Only a folder that is written replaces the one before it.
+		files["status/.keep"] = nil
+	}
+	return files, nil
+}
+
+// statusMessage asks CI to skip the commit, which has nothing to build.
+func statusMessage(status api.Status) string {
+	text := fmt.Sprintf("Status at %.8s [skip ci]\n\n", status.Revision)
+	for _, cluster := range status.Clusters {
+		text += fmt.Sprintf("%s: %s\n", cluster.Name, cluster.Phase)
+	}
+	return text
+}

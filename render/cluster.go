@@ -1,0 +1,166 @@
+package render
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/windvane-dev/windvane/render/internal/node"
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+// cluster is a Cluster with its Profiles merged in and its references unresolved.
+type cluster struct {
+	spec.Metadata
+	at       spec.Position
+	spec     *node.Node
+	files    []string
+	problems spec.Problems
+	apps     map[string]*definition
+}
+
+func (p *pass) inherit(d *definition) *cluster {
+	c := &cluster{Metadata: d.Metadata, at: d.at, apps: map[string]*definition{}}
+	merged := map[*definition]bool{}
+	var layer func(d *definition, chain []string)
+	layer = func(d *definition, chain []string) {
+		c.files, c.problems = append(c.files, d.at.File), append(c.problems, d.problems...)
+		extends := d.spec.Get("extends")
+		for name := range extends.Scalars() {
+			switch profile := p.definitions["Profile"][name.Text]; {
+			case profile == nil:
+				c.problems = append(c.problems, name.At.Problemf("unknown Profile %q%s", name.Text, p.suggest("Profile", name.Text)))
+			case slices.Contains(chain, name.Text):
+				c.problems = append(c.problems, name.At.Problemf("Profiles extend each other in a circle: %s -> %s. Remove one link", strings.Join(chain, " -> "), name.Text))
+			case !merged[profile]:
+				// A Profile that two others extend must not undo the first of them.
+				merged[profile] = true
+				layer(profile, append(slices.Clone(chain), name.Text))
+			}
+		}
+		c.spec = node.Merge(c.spec, d.spec)
+	}
+	layer(d, nil)
+	return c
+}
+
+func (p *pass) suggest(kind, name string) string {
+	return spec.Suggest(name, slices.Collect(maps.Keys(p.definitions[kind])))
+}
+
+// placeApps gives each cluster its apps. A selector passes over a cluster that
+// has no API server.
+func (p *pass) placeApps() {
+	for _, app := range p.definitions["App"] {
+		target, ok := p.target(app.spec)
+		for _, override := range app.spec.Get("overrides").Elements() {
+			p.target(override)
+		}
+		if !ok {
+			p.loose(app.problems...)
+			continue
+		}
+		for _, c := range p.clusters {
+			if target.Matches(c.Metadata) && (target.Selector == nil || c.spec.Get("connect") != nil) {
+				c.apps[app.Name] = app
+			}
+		}
+	}
+}
+
+// target reads the clusters or selector of an App or override, and reports each
+// name that is no cluster's: a typo there must not read as a removal.
+func (p *pass) target(n *node.Node) (spec.Target, bool) {
+	target, ok := readTarget(n)
+	for name := range n.Get("clusters").Scalars() {
+		if p.clusters[name.Text] == nil && !slices.Contains(p.known.Clusters, name.Text) {
+			p.loose(name.At.Problemf("unknown Cluster %q%s", name.Text, p.suggest("Cluster", name.Text)))
+		}
+	}
+	return target, ok
+}
+
+func readTarget(n *node.Node) (target spec.Target, ok bool) {
+	return target, len(node.Decode(only(n, "clusters", "selector"), "", &target)) == 0
+}
+
+// only returns a map with just some of n's keys.
+func only(n *node.Node, keys ...string) *node.Node {
+	picked := &node.Node{Kind: node.Map, At: n.At}
+	for key, value := range n.Fields() {
+		if slices.Contains(keys, key.Text) {
+			picked.Keys, picked.Items = append(picked.Keys, key), append(picked.Items, value)
+		}
+	}
+	return picked
+}
+
+func (p *pass) renderCluster(c *cluster) *spec.DesiredCluster {
+	desired := &spec.DesiredCluster{Name: c.Name, At: c.at, Files: c.files, Problems: c.problems, Claims: &spec.Claims{}}
+	if len(c.problems) > 0 {
+		return desired
+	}
+	policy := spec.Cluster{Gate: spec.GateDestructive}
+	s := &scope{pass: p, cluster: c, unit: &spec.Unit{}}
+	decode(s, only(c.spec, "gate", "paused", "destroy", "renamedFrom"), "spec", &policy)
+	if len(s.unit.Needs) > 0 {
+		s.problemf(c.at, "gate, paused, destroy and renamedFrom cannot come from a stack's output. Write the value out")
+	}
+	for _, field := range []string{"stacks", "vars"} {
+		if value := c.spec.Get(field); value != nil && !value.Is(node.Map) {
+			s.problemf(value.At, "spec.%s cannot be one reference. Write its keys out", field)
+		}
+	}
+	if p.clusters[policy.RenamedFrom] != nil {
+		s.problemf(c.spec.Where("renamedFrom"), "the Cluster %s is still defined. Remove it, or remove renamedFrom", policy.RenamedFrom)
+	}
+	if desired.Problems = s.unit.Problems; len(desired.Problems) > 0 {
+		return desired
+	}
+	desired.Gate, desired.Paused, desired.Destroy, desired.RenamedFrom = policy.Gate, policy.Paused, policy.Destroy, policy.RenamedFrom
+
+	add := func(kind spec.Kind, name string, at spec.Position, render func(*scope)) {
+		unit := &spec.Unit{ID: spec.UnitID{Cluster: c.Name, Kind: kind, Name: name}, At: at}
+		s := &scope{pass: p, cluster: c, unit: unit, files: p.files()}
+		render(s)
+		desired.Units, p.scopes = append(desired.Units, unit), append(p.scopes, s)
+	}
+	for _, name := range slices.Sorted(slices.Values(c.spec.Get("stacks").Names())) {
+		add(spec.KindStack, name, c.spec.Where("stacks", name), (*scope).renderStack)
+	}
+	if c.spec.Get("connect") != nil {
+		add(spec.KindConnect, "", c.spec.Where("connect"), (*scope).renderConnect)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.apps)) {
+		add(spec.KindApp, name, c.apps[name].at, (*scope).renderApp)
+		desired.Files = append(desired.Files, c.apps[name].at.File)
+	}
+	claim(desired)
+	return desired
+}
+
+func (s *scope) renderConnect() {
+	var connect spec.Connect
+	resolved := decode(s, s.cluster.spec.Get("connect"), "spec.connect", &connect)
+	ways := resolved.Names()
+	if !connect.InCluster {
+		ways = slices.DeleteFunc(ways, func(way string) bool { return way == "inCluster" })
+	}
+	if len(ways) != 1 && !resolved.Opaque || connect == (spec.Connect{}) && !s.partial() && len(s.unit.Problems) == 0 {
+		s.problemf(s.unit.At, "connect needs exactly one of kubeconfig, context and inCluster. Set an inherited one to null")
+	}
+	s.unit.Connect, s.unit.Fingerprint = &connect, fingerprint(connect)
+}
+
+// claim works out who wants which object, and reports those wanted in two ways.
+func claim(cluster *spec.DesiredCluster) {
+	cluster.Claims = spec.NewClaims(cluster.Units)
+	for _, unit := range cluster.Units {
+		if unit.App == nil {
+			continue
+		}
+		for _, object := range unit.App.Objects {
+			unit.Problems = append(unit.Problems, cluster.Claims.Conflicts(object)...)
+		}
+	}
+}

@@ -1,0 +1,165 @@
+package render
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+
+	"github.com/windvane-dev/windvane/render/internal/node"
+	"github.com/windvane-dev/windvane/render/spec"
+	"github.com/windvane-dev/windvane/secrets"
+)
+
+const definitionsDir = "clusters"
+
+var kinds = []string{"App", "Cluster", "Profile", "Provider"}
+
+// definition is one document, checked as far as it can be without a cluster.
+type definition struct {
+	kind string
+	spec.Metadata
+	at       spec.Position
+	spec     *node.Node
+	problems spec.Problems
+}
+
+type definitionFile struct {
+	answers     map[probe]string
+	definitions []*definition
+	// loose are the problems that keep a document from being identified.
+	loose spec.Problems
+}
+
+func (p *pass) readDefinitions() {
+	p.definitions = map[string]map[string]*definition{}
+	for _, kind := range kinds {
+		p.definitions[kind] = map[string]*definition{}
+	}
+	names, err := p.files().walk(definitionsDir, hidden, nil)
+	if at := (spec.Position{File: definitionsDir}); errors.Is(err, fs.ErrNotExist) && !p.files().exists(definitionsDir) {
+		p.loose(at.Problemf("there is no such folder. Definitions go in it; check the folder that was given, or start a repo with `windvane init`"))
+	} else if err != nil {
+		p.loose(at.Problemf("%v", err))
+	}
+	for _, name := range names {
+		if !isYAML(name) {
+			continue
+		}
+		file := p.last.definitions[name]
+		if file == nil || !p.files().agrees(file.answers) {
+			file = readDefinitionFile(p.files(), name)
+		}
+		p.next.definitions[name] = file
+		p.loose(file.loose...)
+		for _, d := range file.definitions {
+			p.define(d)
+		}
+	}
+}
+
+func (p *pass) loose(problems ...spec.Problem) { p.fleet.Loose = append(p.fleet.Loose, problems...) }
+
+func (p *pass) define(d *definition) {
+	if first := p.definitions[d.kind][d.Name]; first != nil {
+		twice := d.at.Problemf("%s %s is already defined at %s. Rename or remove one", d.kind, d.Name, first.at)
+		if d.kind == "App" {
+			// The two may be for different clusters.
+			p.loose(twice)
+		}
+		broken := *first
+		broken.problems = slices.Concat(first.problems, d.problems, spec.Problems{twice})
+		d = &broken
+	}
+	p.definitions[d.kind][d.Name] = d
+}
+
+func readDefinitionFile(f *files, name string) *definitionFile {
+	file := &definitionFile{answers: f.answers}
+	data, err := f.read(name)
+	switch at := (spec.Position{File: name, Line: 1}); {
+	case err != nil:
+		file.loose, file.answers = spec.Problems{at.Problemf("%v", err)}, map[probe]string{{name: name}: ""}
+		return file
+	case secrets.Encrypted(data):
+		file.loose = spec.Problems{at.Problemf("a definition cannot be encrypted. Move the secret values to %s, and refer to them as ${{ secrets.NAME.KEY }}",
+			path.Join(secretsDir, "NAME.yaml"))}
+		return file
+	}
+	var documents []*node.Node
+	documents, file.loose = node.Parse(name, data)
+	for _, document := range documents {
+		if d, identified := readDefinition(document.KeepingText()); identified {
+			file.definitions = append(file.definitions, d)
+		} else {
+			file.loose = append(file.loose, d.problems...)
+		}
+	}
+	return file
+}
+
+func readDefinition(document *node.Node) (d *definition, identified bool) {
+	d = &definition{kind: document.Get("kind").String(), at: document.At, spec: document.Get("spec")}
+	if d.spec.Absent() {
+		d.spec = &node.Node{Kind: node.Map, At: document.At}
+	}
+	if document.Get("apiVersion").String() != spec.APIVersion {
+		d.problems = append(d.problems, document.Where("apiVersion").Problemf(
+			"a definition needs `apiVersion: %s`. Only definitions go under %s/; Kubernetes objects go in an App's folder", spec.APIVersion, definitionsDir))
+		return d, false
+	}
+	switch d.kind {
+	case "Cluster", "Profile":
+		decodeDefinition[spec.Cluster](d, document)
+	case "Provider":
+		decodeDefinition[spec.Provider](d, document)
+	case "App":
+		decodeDefinition[spec.App](d, document.With("spec", d.spec))
+	default:
+		d.problems = append(d.problems, document.Where("kind").Problemf("unknown kind %q%s", d.kind, spec.Suggest(d.kind, kinds)))
+		return d, false
+	}
+	if len(d.problems) == 0 && d.Name == "" {
+		d.problems = append(d.problems, d.at.Problemf("this %s has no name. Set metadata.name", d.kind))
+	}
+
+	// These decide what references mean, so they cannot hold any.
+	structural := []*node.Node{document.Get("metadata"), d.spec.Get("extends"), d.spec.Get("clusters"), d.spec.Get("selector")}
+	for _, override := range d.spec.Get("overrides").Elements() {
+		structural = append(structural, override.Get("clusters"), override.Get("selector"))
+	}
+	for _, field := range structural {
+		for scalar := range field.Scalars() {
+			if node.HasReference(scalar.Text) {
+				d.problems = append(d.problems, scalar.At.Problemf("metadata, extends, clusters and selector cannot hold references. Write the value out"))
+			}
+		}
+	}
+	return d, d.Check() == nil
+}
+
+func decodeDefinition[Spec any](d *definition, document *node.Node) {
+	var decoded spec.Definition[Spec]
+	d.problems = node.Decode(document.Unresolved(), "", &decoded)
+	d.Metadata = decoded.Metadata
+}
+
+// reportUnused reports the problems of the definitions that no cluster uses.
+func (p *pass) reportUnused() {
+	reported := p.fleet.Problems()
+	for _, definitions := range p.definitions {
+		for _, d := range definitions {
+			for _, problem := range d.problems {
+				if !slices.Contains(reported, problem) {
+					p.loose(problem)
+				}
+			}
+		}
+	}
+	p.fleet.Loose = p.fleet.Loose.Sorted()
+	if len(p.fleet.Loose) > 0 {
+		for _, cluster := range p.fleet.Clusters {
+			cluster.Claims.Unsure = append(cluster.Claims.Unsure, p.fleet.Loose[0].At.File)
+		}
+	}
+}

@@ -1,0 +1,206 @@
+package render
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+const maxLinks = 32
+
+var errOutside = errors.New("leads out of the repo. Keep every file that is used inside it, and name it by a relative path")
+
+// hasher is a tree that knows when its content is unchanged.
+type hasher interface {
+	Hash(name string) (string, error)
+}
+
+// probe is one question to a tree: what a name is, or what it holds.
+type probe struct {
+	name    string
+	content bool
+}
+
+// files reads the repo, follows links within it and never out of it, and notes
+// each answer that it got, so that a later tree can be asked the same.
+type files struct {
+	tree    fs.FS
+	root    string
+	answers map[probe]string
+}
+
+func (p *pass) files() *files {
+	return &files{tree: p.tree, root: p.options.Root, answers: map[probe]string{}}
+}
+
+// ask returns "" if the tree cannot tell.
+func (f *files) ask(question probe) string {
+	name := path.Join(f.root, question.name)
+	hashed, ok := f.tree.(hasher)
+	if !ok {
+		return ""
+	}
+	info, err := fs.Lstat(f.tree, name)
+	if err != nil {
+		return "absent"
+	}
+	if !question.content && info.Mode().Type() != fs.ModeSymlink {
+		return info.Mode().String()
+	}
+	hash, _ := hashed.Hash(name)
+	return info.Mode().String() + hash
+}
+
+func (f *files) note(question probe) {
+	if _, noted := f.answers[question]; !noted {
+		f.answers[question] = f.ask(question)
+	}
+}
+
+// agrees reports whether the tree gives the same answers.
+func (f *files) agrees(answers map[probe]string) bool {
+	for question, answer := range answers {
+		if answer == "" || f.ask(question) != answer {
+			return false
+		}
+	}
+	return true
+}
+
+// resolve returns a name with no links in it, and the mode of what is there.
+func (f *files) resolve(name string) (string, fs.FileMode, error) {
+	resolved, mode, rest := ".", fs.ModeDir, strings.Split(name, "/")
+	if path.IsAbs(name) {
+		return "", 0, fmt.Errorf("%s %w", name, errOutside)
+	}
+	for links := 0; len(rest) > 0; {
+		next := path.Join(resolved, rest[0])
+		rest = rest[1:]
+		if !fs.ValidPath(next) {
+			return "", 0, fmt.Errorf("%s %w", name, errOutside)
+		}
+		f.note(probe{name: next})
+		info, err := fs.Lstat(f.tree, path.Join(f.root, next))
+		switch {
+		case errors.Is(err, fs.ErrPermission):
+			return "", 0, err
+		case err != nil:
+			return "", 0, f.missing(resolved, next)
+		case info.IsDir() || info.Mode().IsRegular():
+			resolved, mode = next, info.Mode()
+			continue
+		case info.Mode().Type() != fs.ModeSymlink:
+			return "", 0, fmt.Errorf("%s is a Git submodule or a special file, which Windvane does not read. Commit the files themselves", next)
+		}
+		target, err := fs.ReadLink(f.tree, path.Join(f.root, next))
+		switch links++; {
+		case err != nil:
+			return "", 0, err
+		case links > maxLinks:
+			return "", 0, fmt.Errorf("the link %s leads in a circle. Point it at a file", next)
+		case path.IsAbs(target) || !fs.ValidPath(path.Join(resolved, target)):
+			return "", 0, fmt.Errorf("the link %s %w", next, errOutside)
+		}
+		rest = slices.Concat(strings.Split(target, "/"), rest)
+	}
+	return resolved, mode, nil
+}
+
+// missingError makes its suggestion only when it is shown: kustomize asks for
+// many files that are not there.
+type missingError func() string
+
+func (e missingError) Error() string        { return e() }
+func (e missingError) Is(target error) bool { return target == fs.ErrNotExist }
+
+func (f *files) missing(dir, name string) error {
+	return missingError(func() string {
+		entries, _ := fs.ReadDir(f.tree, path.Join(f.root, dir))
+		var siblings []string
+		for _, entry := range entries {
+			if !hidden(entry.Name()) {
+				siblings = append(siblings, entry.Name())
+			}
+		}
+		return fmt.Sprintf("%s does not exist%s. Commit it, or correct the path", name, spec.Suggest(path.Base(name), siblings))
+	})
+}
+
+func (f *files) exists(name string) bool {
+	_, _, err := f.resolve(name)
+	return err == nil
+}
+
+func (f *files) isDir(name string) bool {
+	_, mode, err := f.resolve(name)
+	return err == nil && mode.IsDir()
+}
+
+func (f *files) read(name string) ([]byte, error) {
+	resolved, mode, err := f.resolve(name)
+	if err != nil {
+		return nil, err
+	}
+	if mode.IsDir() {
+		return nil, fmt.Errorf("%s is a folder. Name a file", name)
+	}
+	f.note(probe{name: resolved, content: true})
+	return fs.ReadFile(f.tree, path.Join(f.root, resolved))
+}
+
+// list returns the paths of what is in a folder.
+func (f *files) list(dir string) ([]string, error) {
+	resolved, _, err := f.resolve(dir)
+	if err != nil {
+		return nil, err
+	}
+	f.note(probe{name: resolved, content: true})
+	entries, err := fs.ReadDir(f.tree, path.Join(f.root, resolved))
+	var names []string
+	for _, entry := range entries {
+		names = append(names, path.Join(dir, entry.Name()))
+	}
+	return names, err
+}
+
+// walk lists the files at or under name, and the folders that it does not enter.
+// It passes over each name that skip picks.
+func (f *files) walk(name string, skip, stopAt func(name string) bool) ([]string, error) {
+	var found, open []string
+	var visit func(name string) error
+	visit = func(name string) error {
+		resolved, mode, err := f.resolve(name)
+		switch {
+		case err != nil:
+			return err
+		case !mode.IsDir() || stopAt != nil && stopAt(name):
+			found = append(found, path.Clean(name))
+			return nil
+		case slices.Contains(open, resolved):
+			return fmt.Errorf("the link %s leads in a circle. Remove it", name)
+		}
+		open = append(open, resolved)
+		defer func() { open = open[:len(open)-1] }()
+		children, err := f.list(name)
+		for _, child := range children {
+			if err == nil && !skip(child) {
+				err = visit(child)
+			}
+		}
+		return err
+	}
+	return found, visit(name)
+}
+
+func hidden(name string) bool { return strings.HasPrefix(path.Base(name), ".") }
+
+func hasExtension(name string, extensions ...string) bool {
+	return slices.Contains(extensions, strings.ToLower(path.Ext(name)))
+}
+
+func isYAML(name string) bool { return hasExtension(name, ".yaml", ".yml") }

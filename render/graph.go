@@ -1,0 +1,110 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/windvane-dev/windvane/render/spec"
+	"github.com/windvane-dev/windvane/secrets"
+)
+
+// checkGraph reports what is wrong between units, and then makes the problems
+// of each unit safe to show.
+func (p *pass) checkGraph() {
+	units := map[spec.UnitID]*scope{}
+	for _, s := range p.scopes {
+		units[s.unit.ID] = s
+	}
+	for _, s := range p.scopes {
+		s.checkNeeds(units)
+	}
+	p.checkCycles(units)
+	p.checkSharedState()
+	for _, s := range p.scopes {
+		s.unit.Secrets = slices.Compact(slices.Sorted(slices.Values(s.unit.Secrets)))
+		if s.failed() {
+			mask := secrets.NewMask(s.unit.Secrets, s.fileSecrets)
+			s.unit.Problems = s.unit.Problems.Sorted()
+			for i, problem := range s.unit.Problems {
+				s.unit.Problems[i].Message = mask.Text(problem.Message)
+			}
+		}
+	}
+}
+
+func (s *scope) checkNeeds(units map[spec.UnitID]*scope) {
+	for _, need := range s.unit.Needs {
+		cluster := s.pass.fleet.Cluster(need.Cluster)
+		switch at := s.needAt[need]; {
+		case cluster == nil:
+			s.problemf(at, "unknown Cluster %q%s", need.Cluster, s.pass.suggest("Cluster", need.Cluster))
+		case units[need] != nil || len(cluster.Problems) > 0:
+		case need.Kind == spec.KindConnect:
+			s.problemf(at, "the Cluster %s has no API server for this App. Give it a connect, or take it out of clusters", need.Cluster)
+		default:
+			var known []string
+			for _, unit := range cluster.Units {
+				if unit.ID.Kind == need.Kind {
+					known = append(known, unit.ID.Name)
+				}
+			}
+			s.problemf(at, "cluster %s has no %s %q%s", need.Cluster, need.Kind, need.Name, spec.Suggest(need.Name, known))
+		}
+	}
+	for _, use := range s.outputs {
+		if declared, read := s.pass.outputs[use.stack]; read && !slices.Contains(declared, use.output) {
+			_, problems := use.fail("the stack's module has no output %q%s", use.output, spec.Suggest(use.output, declared))
+			s.report(problems...)
+		}
+	}
+}
+
+func (p *pass) checkCycles(units map[spec.UnitID]*scope) {
+	done := map[*scope]bool{}
+	var visit func(s *scope, chain []*scope)
+	visit = func(s *scope, chain []*scope) {
+		if start := slices.Index(chain, s); start >= 0 {
+			reportCycle(append(slices.Clone(chain[start:]), s))
+			return
+		}
+		if s == nil || done[s] {
+			return
+		}
+		for _, need := range s.unit.Needs {
+			visit(units[need], append(chain, s))
+		}
+		done[s] = true
+	}
+	for _, s := range p.scopes {
+		visit(s, nil)
+	}
+}
+
+// reportCycle takes a chain that ends with its first unit.
+func reportCycle(cycle []*scope) {
+	var names []string
+	for _, s := range cycle {
+		names = append(names, s.unit.ID.String())
+	}
+	for i, s := range cycle[:len(cycle)-1] {
+		s.problemf(s.needAt[cycle[i+1].unit.ID], "these need each other in a circle: %s. Remove one reference or dependsOn", strings.Join(names, " -> "))
+	}
+}
+
+func (p *pass) checkSharedState() {
+	type state struct{ location, workspace string }
+	users := map[state][]*scope{}
+	for _, s := range p.scopes {
+		if stack := s.unit.Stack; stack != nil && stack.Backend != nil && stack.Backend.Location != "" && !s.partial() {
+			key := state{stack.Backend.Location, stack.Workspace}
+			users[key] = append(users[key], s)
+		}
+	}
+	for _, sharing := range users {
+		for i := 0; i < len(sharing) && len(sharing) > 1; i++ {
+			s, other := sharing[i], sharing[(i+1)%len(sharing)]
+			s.problemf(s.unit.At, "%s and %s would share one OpenTofu state. Tell them apart with `workspace: ${{ cluster.name }}`, or with backend",
+				s.unit.ID, other.unit.ID)
+		}
+	}
+}

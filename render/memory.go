@@ -1,0 +1,110 @@
+package render
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+
+	"github.com/windvane-dev/windvane/render/spec"
+	"github.com/windvane-dev/windvane/secrets"
+)
+
+// memory is the work of one pass that the next may reuse. What a pass does not
+// use is dropped.
+type memory struct {
+	definitions map[string]*definitionFile
+	decrypted   map[[sha256.Size]byte]*decrypted
+	apps        map[spec.UnitID]*build[[]spec.Object]
+	modules     map[spec.UnitID]*build[*module]
+}
+
+func newMemory() memory {
+	return memory{
+		definitions: map[string]*definitionFile{}, decrypted: map[[sha256.Size]byte]*decrypted{},
+		apps: map[spec.UnitID]*build[[]spec.Object]{}, modules: map[spec.UnitID]*build[*module]{},
+	}
+}
+
+// build is a result, and all that went into it.
+type build[T any] struct {
+	value       T
+	fingerprint string
+
+	settings   string
+	answers    map[probe]string
+	references []resolved
+	secrets    []string
+}
+
+// resolved is a reference and the value that it had.
+type resolved struct {
+	name  string
+	at    spec.Position
+	value json.RawMessage
+}
+
+// rebuild returns the last build of the scope's unit if nothing that it read has
+// changed, and else a new one.
+func rebuild[T any](s *scope, last, next map[spec.UnitID]*build[T], settings string, run func() (T, string)) *build[T] {
+	b := last[s.unit.ID]
+	if b == nil || b.settings != settings || !s.files.agrees(b.answers) || !s.resolvesTo(b.references) {
+		s.files, s.references, s.fileSecrets = s.pass.files(), nil, nil
+		b = &build[T]{settings: settings}
+		b.value, b.fingerprint = run()
+		b.answers, b.references, b.secrets = s.files.answers, s.references, s.fileSecrets
+	}
+	s.unit.Secrets = append(s.unit.Secrets, b.secrets...)
+	if len(s.unit.Problems) == 0 && !s.blind {
+		next[s.unit.ID] = b
+	}
+	return b
+}
+
+// resolvesTo resolves the references again, with all that this records about
+// the unit, provided that each has its old value.
+func (s *scope) resolvesTo(references []resolved) bool {
+	trial := &scope{pass: s.pass, cluster: s.cluster, unit: &spec.Unit{}}
+	for _, reference := range references {
+		if value, problems := trial.resolve(reference.name, reference.at); len(problems) > 0 || !bytes.Equal(value.JSON(), reference.value) {
+			return false
+		}
+	}
+	for _, reference := range references {
+		s.resolve(reference.name, reference.at)
+	}
+	return true
+}
+
+// decrypted is a SOPS file, or why it could not be opened.
+type decrypted struct {
+	*secrets.File
+	// blind is set if there was no key, so that File is only an outline.
+	blind    bool
+	problems spec.Problems
+}
+
+// decrypt asks for each file's key once, which may be a call to a KMS. Only a
+// failure is tried again in the next pass.
+func (p *pass) decrypt(name string, data []byte) *decrypted {
+	key := sha256.Sum256(append([]byte(name+"\x00"), data...))
+	if done := p.next.decrypted[key]; done != nil {
+		return done
+	}
+	result := p.last.decrypted[key]
+	if result == nil || result.blind || result.problems != nil {
+		result = &decrypted{}
+		var err error
+		result.File, err = p.options.Keyring.Decrypt(name, data)
+		if errors.Is(err, secrets.ErrNoKey) && p.options.KeyOptional {
+			p.fleet.Warnings = append(p.fleet.Warnings, spec.Position{File: name}.Problemf("no key is at hand, so its values and its MAC were not checked"))
+			result.blind = true
+			result.File, err = secrets.Outline(name, data)
+		}
+		if failure, failed := errors.AsType[*secrets.Error](err); failed {
+			result.problems = spec.Problems{spec.Position{File: name, Line: failure.Line}.Problemf("%v", failure)}
+		}
+	}
+	p.next.decrypted[key] = result
+	return result
+}

@@ -1,0 +1,105 @@
+package spec
+
+import "bytes"
+
+// Claims says which apps of a cluster want which objects. Pruning goes by it,
+// and not by one app's objects, so that an object can move between apps.
+type Claims struct {
+	// Unsure names the apps and files whose objects are not known. While there
+	// is one, any object may be wanted.
+	Unsure []string
+
+	byName     map[ObjectID][]claim // without the namespace
+	namespaces map[string][]string
+	kinds      map[ObjectID][]string // by group and kind alone
+	defined    map[ObjectID]bool     // kinds that a CRD defines, and namespaces that are created if missing
+}
+
+type claim struct {
+	app    string
+	object Object
+}
+
+// NewClaims returns the claims of the app units.
+func NewClaims(units []*Unit) *Claims {
+	c := &Claims{byName: map[ObjectID][]claim{}, namespaces: map[string][]string{}, kinds: map[ObjectID][]string{}, defined: map[ObjectID]bool{}}
+	note := func(apps []string, app string) []string {
+		if len(apps) > 0 && apps[len(apps)-1] == app {
+			return apps
+		}
+		return append(apps, app)
+	}
+	for _, unit := range units {
+		app := unit.ID.Name
+		if unit.ID.Kind != KindApp {
+			continue
+		}
+		if unit.App == nil {
+			c.Unsure = append(c.Unsure, unit.ID.Local())
+			continue
+		}
+		if namespace := unit.App.Namespace; namespace != "" {
+			c.namespaces[namespace] = note(c.namespaces[namespace], app)
+			c.defined[NamespaceID(namespace)] = true
+		}
+		for _, object := range unit.App.Objects {
+			id := object.ID
+			name, kind := ObjectID{Group: id.Group, Kind: id.Kind, Name: id.Name}, ObjectID{Group: id.Group, Kind: id.Kind}
+			c.byName[name] = append(c.byName[name], claim{app, object})
+			c.namespaces[id.Namespace] = note(c.namespaces[id.Namespace], app)
+			c.kinds[kind] = note(c.kinds[kind], app)
+			c.defined[object.Defines] = true
+		}
+	}
+	return c
+}
+
+// matching treats an ID with no namespace as that of a cluster-scoped object.
+func (c *Claims) matching(id ObjectID) []claim {
+	var found []claim
+	for _, claim := range c.byName[ObjectID{Group: id.Group, Kind: id.Kind, Name: id.Name}] {
+		if id.Namespace == "" || id.Namespace == claim.object.ID.Namespace {
+			found = append(found, claim)
+		}
+	}
+	return found
+}
+
+// Wanting lists the apps that define an object.
+func (c *Claims) Wanting(id ObjectID) []string {
+	var apps []string
+	for _, claim := range c.matching(id) {
+		apps = append(apps, claim.app)
+	}
+	return apps
+}
+
+// InNamespace lists the apps that have objects in a namespace.
+func (c *Claims) InNamespace(name string) []string { return c.namespaces[name] }
+
+// OfKind lists the apps that have objects of a kind.
+func (c *Claims) OfKind(group, kind string) []string {
+	return c.kinds[ObjectID{Group: group, Kind: kind}]
+}
+
+// MakesKind reports whether some app has the CRD of a kind.
+func (c *Claims) MakesKind(group, kind string) bool {
+	return c.defined[ObjectID{Group: group, Kind: kind}]
+}
+
+// MakesNamespace reports whether some app would create a namespace.
+func (c *Claims) MakesNamespace(name string) bool {
+	return c.defined[NamespaceID(name)] || len(c.matching(NamespaceID(name))) > 0
+}
+
+// Conflicts reports each other definition of an object that differs from it.
+func (c *Claims) Conflicts(object Object) Problems {
+	var problems Problems
+	for _, rival := range c.matching(object.ID) {
+		if !bytes.Equal(rival.object.JSON, object.JSON) {
+			problems = append(problems, object.At.Problemf("%s is defined differently at %s, in app %s. Keep one, or make them the same",
+				object.ID, rival.object.At, rival.app))
+		}
+	}
+	return problems
+}

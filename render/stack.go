@@ -1,0 +1,138 @@
+package render
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/windvane-dev/windvane/render/internal/node"
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+func (s *scope) renderStack() {
+	name := s.unit.ID.Name
+	written, path := s.cluster.spec.Get("stacks", name), "spec.stacks."+name
+	if !written.Is(node.Map) {
+		s.problemf(s.unit.At, "%s cannot be one reference. Write its fields out", path)
+		return
+	}
+	var stack spec.Stack
+	resolved := decode(s, written.With("inputs", nil).With("env", nil), path, &stack)
+	if len(s.unit.Secrets) > 0 {
+		s.problemf(s.unit.At, "a secret may go only into a stack's env and inputs: OpenTofu writes backend settings to disk. Pass a backend's credentials in env")
+	}
+	s.dependOn(stack.DependsOn, resolved.Get("dependsOn"))
+	s.checkRename(stack.RenamedFrom, resolved.Where("renamedFrom"))
+	shared := s.provider(stack.Provider, resolved.Where("provider"))
+	env := s.environment(node.Merge(shared.Get("env"), written.Get("env")), path)
+	m, sum := s.stackModule(stack, resolved)
+	if m == nil {
+		s.substitute(written.Get("inputs"))
+		return
+	}
+	s.pass.outputs[s.unit.ID] = m.outputs
+
+	desired := &spec.DesiredStack{Module: m.dir, Env: env, OwnEncryption: m.ownEncryption, UsesPlanTime: m.usesPlanTime}
+	if stack.Workspace != "default" {
+		desired.Workspace = stack.Workspace
+	}
+	s.fillInputs(desired, m, shared.Get("inputs"), written.Get("inputs"))
+	if m.backend != nil {
+		desired.Backend = m.resolveBackend(stack.Backend, desired)
+	} else if desired.Workspace != "" || len(stack.Backend) > 0 {
+		s.problemf(s.unit.At, "workspace and backend are for a module with its own backend block, and %s has none. Remove them: each stack gets a state of its own", m.dir)
+	}
+	s.unit.Fingerprint = fingerprint([]string{fingerprint(desired), sum})
+	desired.Files = m.files
+	s.unit.Stack = desired
+}
+
+func (s *scope) checkRename(former string, at spec.Position) {
+	stacks := s.cluster.spec.Get("stacks")
+	if s.unit.RenamedFrom = former; stacks.Get(former) != nil {
+		s.problemf(at, "the stack %s is still defined. Remove it, or remove renamedFrom", former)
+	}
+}
+
+// provider returns the unresolved spec of a Provider, or nil.
+func (s *scope) provider(name string, at spec.Position) *node.Node {
+	if name == "" {
+		return nil
+	}
+	provider := s.pass.definitions["Provider"][name]
+	if provider == nil {
+		s.problemf(at, "unknown Provider %q%s", name, s.pass.suggest("Provider", name))
+		return nil
+	}
+	s.report(provider.problems...)
+	return provider.spec
+}
+
+func (s *scope) environment(written *node.Node, path string) map[string]string {
+	var env map[string]string
+	resolved := decode(s, written, path+".env", &env)
+	for name, value := range env {
+		if err := spec.CheckEnv(name); err != nil {
+			s.problemf(resolved.Where(name), "%v", err)
+		}
+		// A token's file ends in a newline that is no part of it. A key's is.
+		if token := strings.TrimRight(value, "\r\n"); !strings.Contains(token, "\n") {
+			env[name] = token
+		}
+	}
+	return env
+}
+
+func (s *scope) stackModule(stack spec.Stack, resolved *node.Node) (*module, string) {
+	at := resolved.Where("module")
+	switch {
+	case stack.Module == "" && (s.failed() || s.partial()):
+		return nil, ""
+	case stack.Module == "":
+		s.problemf(s.unit.At, "the stack has no module. Set it to a folder of the repo")
+		return nil, ""
+	case strings.Contains(stack.Module, ":"):
+		s.problemf(at, "module must be a folder of the repo. To use %s, call it from a module block there", stack.Module)
+		return nil, ""
+	}
+	b := rebuild(s, s.pass.last.modules, s.pass.next.modules, fingerprint(append([]string{stack.Module}, stack.Include...)), func() (*module, string) {
+		m := s.readModule(stack.Module, at)
+		for i, name := range stack.Include {
+			s.addFiles(m, name, resolved.Get("include").Items[i].At)
+		}
+		return m, fingerprint(m.files)
+	})
+	if b.value.broken {
+		return nil, ""
+	}
+	return b.value, b.fingerprint
+}
+
+// fillInputs gives the module those of a Provider's inputs that it declares, and
+// all of the stack's own.
+func (s *scope) fillInputs(desired *spec.DesiredStack, m *module, shared, own *node.Node) {
+	if own != nil && !own.Is(node.Map) {
+		s.problemf(own.At, "inputs cannot be one reference. Write its keys out")
+		return
+	}
+	declared := slices.Sorted(maps.Keys(m.variables))
+	desired.Inputs = map[string]json.RawMessage{}
+	for key, value := range node.Merge(shared, own).Fields() {
+		variable, known := m.variables[key.Text]
+		if !known {
+			if own.Get(key.Text) != nil {
+				s.problemf(key.At, "the module %s has no variable %q%s", m.dir, key.Text, spec.Suggest(key.Text, declared))
+			}
+			continue
+		}
+		before := len(s.unit.Secrets)
+		desired.Inputs[key.Text] = s.substitute(value).JSON()
+		desired.ExposesSecrets = desired.ExposesSecrets || len(s.unit.Secrets) > before && !variable.sensitive
+	}
+	for _, name := range declared {
+		if m.variables[name].fallback == nil && desired.Inputs[name] == nil && !m.hasVarsFile {
+			s.problemf(s.unit.At, "the module %s needs the variable %q. Set it under inputs", m.dir, name)
+		}
+	}
+}
