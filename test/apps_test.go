@@ -1,0 +1,218 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/test/internal/bed"
+)
+
+func TestExampleRepo(t *testing.T) {
+	s := newScenario(t)
+	require.NoError(t, os.CopyFS(s.work, os.DirFS(filepath.Join(bed.Root(), "example-repo"))))
+	s.setenv("SOPS_AGE_KEY_FILE", filepath.Join(bed.Root(), "test", "demo", "example.agekey"))
+	s.edit("clusters/base.yaml", "context: demo", "context: envtest")
+	s.name = "prod"
+	revision := s.push(nil)
+
+	status := s.once(api.Ready)
+
+	assert.Equal(t, api.Cluster{
+		Name: "prod", Phase: api.Ready, Revision: revision, AppliedRevision: revision, Connect: &api.Unit{Phase: api.Ready},
+		Stacks: map[string]api.Stack{"network": {Unit: api.Unit{Phase: api.Ready}, Resources: 2}},
+		Apps: map[string]api.App{
+			"platform": {Unit: api.Unit{Phase: api.Ready}, Objects: 2},
+			"shop":     {Unit: api.Unit{Phase: api.Ready}, Objects: 4, Version: "2.4.0"},
+		},
+	}, status)
+	assert.Equal(t, "https://shop.staging.example.com", s.data("ConfigMap", "shop-staging/settings")["URL"])
+	assert.Equal(t, "correct-horse-battery", s.data("Secret", "shop-prod/database")["DATABASE_PASSWORD"])
+	assert.Equal(t, "3 example.com/shop:2.4.0,1 example.com/shop:2.5.0-rc1,", s.kubectl("get", "deployments", "--all-namespaces",
+		"--field-selector=metadata.name=shop", "--output=jsonpath={range .items[*]}{.spec.replicas} {..image},{end}"))
+	s.requireHidden("correct-horse-battery")
+}
+
+func TestOneChangeAmongFiftyAppsTakesAtMostSixRequests(t *testing.T) {
+	s := newScenario(t)
+	proxy := s.proxyAPI()
+	repo := files{"clusters/cluster.yaml": cluster()}
+	for i := range 50 {
+		name := fmt.Sprint("app", i)
+		repo["clusters/"+name+".yaml"] = app(name)
+		repo["apps/"+name+"/kustomization.yaml"] = "namePrefix: " + name + "-\nresources: [objects.yaml]\n"
+		repo["apps/"+name+"/objects.yaml"] = configMap("a", "old") + configMap("b", "b") + secret("c", "c")
+	}
+	s.push(repo)
+	s.serve()
+	s.await(api.Ready)
+	proxy.take()
+
+	s.edit("apps/app17/objects.yaml", "old", "new")
+	revision := s.push(nil)
+	s.await(api.Ready)
+	s.eventually("the status branch", func() bool { return s.statusFile(s.name).AppliedRevision == revision })
+
+	assert.Equal(t, "new", s.value("app17-a"))
+	requests := proxy.take()
+	t.Logf("%d requests: %q", len(requests), requests)
+	assert.LessOrEqual(t, len(requests), 6)
+
+	s.push(files{"README.md": "Nothing reads this.", "apps/app3/objects.yaml": "# A comment.\n" + repo["apps/app3/objects.yaml"]})
+	s.await(api.Ready)
+	assert.Empty(t, proxy.take(), "a commit that changes no object")
+
+	s.stop(syscall.SIGTERM)
+	s.once(api.Ready)
+	for _, request := range proxy.take() {
+		assert.NotContains(t, request, "/app", "a restart lists each kind, and asks about no object")
+	}
+}
+
+func TestNamespacesAndCRDsComeFirst(t *testing.T) {
+	s := newScenario(t)
+	s.push(files{
+		"clusters/cluster.yaml": cluster(), "clusters/shop.yaml": app("shop"),
+		"apps/shop/1.yaml": widget("v1"), "apps/shop/2.yaml": widgetCRD("Namespaced", "v1"), "apps/shop/3.yaml": namespace("NAME"),
+	})
+
+	plan := s.windvane(0, "plan")
+	for _, address := range []string{"Namespace/NAME", "CustomResourceDefinition/widgets.NAME.example.com", "Widget/NAME/one"} {
+		assert.Equal(t, 1, strings.Count(plan, "create "+s.expand(address)+"\n"), address)
+	}
+	assert.Nil(t, s.find("Namespace", "NAME"), "a plan changes nothing")
+
+	s.once(api.Ready)
+	s.get("Widget", "one")
+}
+
+func TestAnAppGetsACRDFromAnother(t *testing.T) {
+	s := newScenario(t)
+	s.push(files{
+		"clusters/cluster.yaml": cluster(), "clusters/a.yaml": app("a"), "clusters/z.yaml": app("z"),
+		"apps/a/widget.yaml": widget("v1"), "apps/z/crd.yaml": widgetCRD("Cluster", "v1"),
+	})
+
+	s.once(api.Ready)
+
+	assert.Empty(t, s.get("Widget", "one").GetNamespace(), "its kind is cluster-scoped, which only the server could tell")
+	assert.Contains(t, s.windvane(0, "plan", "--exit-code", "--state-dir", s.state), "No changes.")
+}
+
+func TestAnUpdateIsDryRunBeforeAnyOfItIsApplied(t *testing.T) {
+	s := newScenario(t)
+	s.push(shop())
+	s.once(api.Ready)
+
+	s.remove("apps/shop/b.yaml")
+	s.push(files{"apps/shop/a.yaml": configMap("a", "changed"), "apps/shop/z.yaml": deployment + "  replcias: 2\n"})
+	status := s.once(api.Failed)
+
+	assert.Contains(t, status.Apps["shop"].Message, s.expand("apps/shop/z.yaml:2: Deployment/NAME/web: "))
+	assert.Contains(t, status.Apps["shop"].Message, ".spec.replcias: field not declared in schema. Correct its spelling")
+	assert.Equal(t, "one", s.value("a"))
+	assert.Equal(t, "two", s.value("b"), "nothing is pruned either")
+}
+
+func TestHealthIsAwaitedAndHoldsUpOnlyDependents(t *testing.T) {
+	s := newScenario(t)
+	s.push(files{
+		"clusters/cluster.yaml": cluster(),
+		"clusters/web.yaml":     app("web"), "apps/web/web.yaml": deployment,
+		"clusters/after.yaml": app("after", "dependsOn: [web]"), "apps/after/c.yaml": configMap("after", "x"),
+		"clusters/other.yaml": app("other"), "apps/other/c.yaml": configMap("other", "one"),
+	})
+	s.serve()
+	s.eventually("the Deployment", func() bool { return s.find("Deployment", "web") != nil })
+
+	s.push(files{"apps/other/c.yaml": configMap("other", "two")})
+	status := s.awaitThat("the other app", func(c api.Cluster) bool { return c.Apps["other"].Phase == api.Ready })
+	assert.Equal(t, "two", s.value("other"))
+	assert.Equal(t, api.Progressing, status.Apps["web"].Phase)
+	assert.Equal(t, api.Unit{Phase: api.Waiting, Message: "waits for app/web"}, status.Apps["after"].Unit)
+	assert.Nil(t, s.find("ConfigMap", "after"))
+
+	var pod string
+	s.eventually("a pod", func() bool { pod = strings.TrimSpace(s.kubectl("get", "pods", "--output=name")); return pod != "" })
+	s.kubectl("patch", pod, "--subresource=status", "--patch", `{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}`)
+	s.await(api.Ready)
+	assert.Equal(t, "x", s.value("after"))
+}
+
+func TestAnUnhealthyAppFailsAndAFixDoesNotWaitForItsTimeout(t *testing.T) {
+	s := newScenario(t)
+	s.push(files{"clusters/cluster.yaml": cluster(), "clusters/web.yaml": app("web", "timeout: 1s"), "apps/web/web.yaml": deployment})
+	assert.Contains(t, s.once(api.Failed).Message, s.expand("Deployment/NAME/web: not healthy after 1s: "))
+
+	s.push(files{"clusters/web.yaml": app("web", "timeout: 1h")})
+	s.serve()
+	s.awaitThat("the wait", func(c api.Cluster) bool { return c.Apps["web"].Phase == api.Progressing })
+	s.push(files{"apps/web/web.yaml": deployment + "  replicas: 0\n"})
+	s.await(api.Ready)
+}
+
+func TestAResyncRepairsDrift(t *testing.T) {
+	s := newScenario(t)
+	s.push(shop())
+	s.serve("--resync", "300ms")
+	s.await(api.Ready)
+
+	s.kubectl("patch", "configmap", "a", "--patch", `{"data": {"value": "by hand"}}`)
+	s.kubectl("delete", "configmap", "b")
+
+	s.eventually("the repair", func() bool { return s.value("a") == "one" && s.find("ConfigMap", "b") != nil })
+}
+
+func TestARenamedKeyOfStringDataGoes(t *testing.T) {
+	s := newScenario(t)
+	s.write(shop())
+	s.push(files{"apps/shop/secret.yaml": secret("login", "x")})
+	s.once(api.Ready)
+
+	s.edit("apps/shop/secret.yaml", "value:", "renamed:")
+	s.push(nil)
+	s.once(api.Ready)
+
+	assert.Equal(t, map[string]string{"renamed": "x"}, s.data("Secret", "login"))
+}
+
+func TestAppsLabelANamespaceThatTheyShare(t *testing.T) {
+	s := newScenario(t)
+	s.write(shop())
+	s.push(files{
+		"clusters/shop.yaml": app("shop", "namespaceLabels: {shop: yes, old: x}"),
+		"clusters/blog.yaml": app("blog", "namespaceLabels: {blog: 1.30}"), "apps/blog/c.yaml": configMap("blog", "x"),
+	})
+	s.once(api.Ready)
+
+	s.push(files{"clusters/shop.yaml": app("shop", "namespaceLabels: {shop: yes}")})
+	s.once(api.Ready)
+
+	assert.Equal(t, map[string]string{"shop": "yes", "blog": "1.30", "kubernetes.io/metadata.name": s.name}, s.get("Namespace", "NAME").GetLabels())
+}
+
+func TestPausedAppsAndClustersAreLeftAlone(t *testing.T) {
+	s := newScenario(t)
+	s.push(shop())
+	s.once(api.Ready)
+
+	s.push(files{"clusters/shop.yaml": app("shop", "paused: true")})
+	assert.Equal(t, api.Paused, s.once(api.Ready).Apps["shop"].Phase)
+
+	s.push(files{"apps/shop/a.yaml": configMap("a", "new")})
+	s.once(api.Paused)
+	s.push(files{"clusters/shop.yaml": app("shop"), "clusters/cluster.yaml": cluster("paused: true")})
+	s.once(api.Paused)
+	assert.Equal(t, "one", s.value("a"))
+
+	s.push(files{"clusters/cluster.yaml": cluster()})
+	s.once(api.Ready)
+	assert.Equal(t, "new", s.value("a"))
+}

@@ -1,0 +1,153 @@
+package test
+
+import (
+	"encoding/base64"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+var apiVersions = map[string]string{"Deployment": "apps/v1", "CustomResourceDefinition": "apiextensions.k8s.io/v1", "Widget": "NAME.example.com/v1"}
+
+// find returns nil if the object is not there. A name may start with a namespace.
+func (s *scenario) find(kind, name string) *unstructured.Unstructured {
+	s.Helper()
+	object := &unstructured.Unstructured{}
+	object.SetKind(kind)
+	object.SetAPIVersion("v1")
+	if version := apiVersions[kind]; version != "" {
+		object.SetAPIVersion(s.expand(version))
+	}
+	key := client.ObjectKey{Namespace: s.name, Name: s.expand(name)}
+	if namespace, rest, found := strings.Cut(key.Name, "/"); found {
+		key = client.ObjectKey{Namespace: namespace, Name: rest}
+	}
+	err := admin.Get(s.Context(), key, object)
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	require.NoError(s, err)
+	return object
+}
+
+func (s *scenario) get(kind, name string) *unstructured.Unstructured {
+	s.Helper()
+	object := s.find(kind, name)
+	require.NotNil(s, object, "%s %s is missing", kind, name)
+	return object
+}
+
+// uid is that of an object that is not being deleted.
+func (s *scenario) uid(kind, name string) string {
+	s.Helper()
+	object := s.get(kind, name)
+	require.Nil(s, object.GetDeletionTimestamp(), "%s %s is being deleted", kind, name)
+	return string(object.GetUID())
+}
+
+// data is that of a ConfigMap, or of a Secret decoded.
+func (s *scenario) data(kind, name string) map[string]string {
+	s.Helper()
+	data, _, err := unstructured.NestedStringMap(s.get(kind, name).Object, "data")
+	require.NoError(s, err)
+	for key, value := range data {
+		if kind == "Secret" {
+			plain, err := base64.StdEncoding.DecodeString(value)
+			require.NoError(s, err)
+			data[key] = string(plain)
+		}
+	}
+	return data
+}
+
+func (s *scenario) value(configMap string) string {
+	s.Helper()
+	return s.data("ConfigMap", configMap)["value"]
+}
+
+func (s *scenario) kubectl(args ...string) string {
+	s.Helper()
+	return s.tool("kubectl", append([]string{"--namespace", s.name}, args...)...)
+}
+
+// apiProxy stands between Windvane and the real API server.
+type apiProxy struct {
+	mu       sync.Mutex
+	requests []string
+	refuse   func(*http.Request) bool
+}
+
+// proxyAPI points the scenario's daemon at a proxy.
+func (s *scenario) proxyAPI() *apiProxy {
+	target, err := url.Parse(plane.Config.Host)
+	require.NoError(s, err)
+	forward := httputil.NewSingleHostReverseProxy(target)
+	forward.Transport, err = rest.TransportFor(plane.Config)
+	require.NoError(s, err)
+	p := &apiProxy{}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		p.mu.Lock()
+		p.requests = append(p.requests, r.Method+" "+r.URL.RequestURI())
+		refused := p.refuse != nil && p.refuse(r)
+		p.mu.Unlock()
+		if refused {
+			http.Error(w, "the proxy is down", http.StatusBadGateway)
+		} else {
+			forward.ServeHTTP(w, r)
+		}
+	}))
+	s.Cleanup(func() { server.CloseClientConnections(); server.Close() })
+	file := filepath.Join(s.dir, "kubeconfig")
+	require.NoError(s, os.WriteFile(file, fmt.Appendf(nil,
+		"{kind: Config, apiVersion: v1, clusters: [{name: proxy, cluster: {server: %q}}], contexts: [{name: envtest, context: {cluster: proxy}}]}", server.URL), 0o600))
+	s.setenv("KUBECONFIG", file)
+	return p
+}
+
+// take returns the requests since the last call.
+func (p *apiProxy) take() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	requests := p.requests
+	p.requests = nil
+	return requests
+}
+
+func (p *apiProxy) refuseWhen(refuse func(*http.Request) bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.refuse = refuse
+}
+
+func (s *scenario) httpDo(method, route string, header http.Header) (int, string) {
+	s.Helper()
+	request, err := http.NewRequestWithContext(s.Context(), method, s.daemon.URL+route, strings.NewReader("{}"))
+	require.NoError(s, err)
+	request.Header, request.Host = header, header.Get("Host")
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(s, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	require.NoError(s, err)
+	return response.StatusCode, string(body)
+}
+
+func (s *scenario) httpGet(route string) string {
+	s.Helper()
+	code, body := s.httpDo(http.MethodGet, route, http.Header{})
+	require.Equal(s, http.StatusOK, code)
+	return body
+}

@@ -1,0 +1,56 @@
+// Package test has black-box scenarios. They run the built binary against a real
+// API server, OpenTofu, Git and sops. The control plane has no nodes, so where a
+// workload must become healthy the test writes its status.
+package test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/windvane-dev/windvane/test/internal/bed"
+)
+
+var (
+	binary string
+	plane  *bed.ControlPlane
+	admin  client.Client
+)
+
+func TestMain(m *testing.M) {
+	code, err := runAll(m)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+func runAll(m *testing.M) (int, error) {
+	dir, err := os.MkdirTemp("", "windvane-test-")
+	if err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(dir)
+
+	// The binary is installed as users install it, and runs outside the checkout.
+	install := exec.Command("go", "install", "./cmd/windvane")
+	install.Dir, install.Env = bed.Root(), append(os.Environ(), "GOBIN="+dir, "CGO_ENABLED=0")
+	if out, err := install.CombinedOutput(); err != nil {
+		return 0, fmt.Errorf("go install: %w\n%s", err, out)
+	}
+	binary = filepath.Join(dir, "windvane")
+
+	if plane, err = bed.StartControlPlane(filepath.Join(dir, "plane")); err != nil {
+		return 0, err
+	}
+	defer func() { _ = plane.Stop() }()
+	if admin, err = client.New(plane.Config, client.Options{}); err != nil {
+		return 0, err
+	}
+	return m.Run(), nil
+}
