@@ -11,8 +11,8 @@ demo: build
 	go run ./test/demo
 
 test:
-	test/tools/install etcd kube-apiserver kube-controller-manager kubectl tofu terraform sops sshd gpg gpgconf
-	go test -count=1 -timeout 25m ./...
+	test/tools/install etcd kube-apiserver kube-controller-manager kubectl tofu terraform sops sshd ssh-keygen gpg gpgconf
+	go test -count=1 -parallel 4 -timeout 25m ./...
 
 lint:
 	test/tools/install golangci-lint

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -113,6 +114,9 @@ func (r *networkRemote) call(ctx context.Context, limit time.Duration, mirror st
 		s.auth = &githttp.BasicAuth{Username: cmp.Or(r.endpoint.User, "x-access-token"), Password: r.options.Token}
 	}
 	if err := exchange(ctx, s); err != nil && !errors.Is(err, git.NoErrAlreadyUpToDate) {
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
+			return errors.New("the server did not answer in time. Check that it is up, or raise --git-timeout")
+		}
 		return r.explain(err)
 	}
 	return nil

@@ -71,7 +71,7 @@ func (s *scope) resolvesTo(references []resolved) bool {
 		}
 	}
 	for _, reference := range references {
-		s.resolve(reference.name, reference.at)
+		_, _ = s.resolve(reference.name, reference.at)
 	}
 	return true
 }

@@ -49,7 +49,7 @@ func (n *Node) appendJSON(out []byte) []byte {
 		return append(out, "null"...)
 	case n.Kind == Bool:
 		return append(out, strings.ToLower(n.Text)...)
-	case n.Kind == Number && json.Valid([]byte(n.Text)) && !(n.Plain && strings.ContainsAny(n.Text, ".eE")):
+	case n.Kind == Number && json.Valid([]byte(n.Text)) && (!n.Plain || !strings.ContainsAny(n.Text, ".eE")):
 		return append(out, n.Text...)
 	case n.Kind == Number:
 		if read, err := kubeyaml.YAMLToJSON([]byte(n.Text)); err == nil {
