@@ -1,12 +1,15 @@
 package test
 
 import (
+	"archive/zip"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"testing"
 
@@ -14,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/test/internal/bed"
 )
 
 const localBackend = "terraform {\n backend \"local\" { path = \"SCRATCH/own.tfstate\" }\n}\n"
@@ -221,4 +225,45 @@ resource "terraform_data" "large" {
 
 	assert.Contains(t, s.once(api.Failed).Message, "the kubernetes backend holds at most 1,024")
 	assert.Equal(t, []string{"create"}, s.marks())
+}
+
+// mirrorNullProvider offers the real provider as a zip, so that OpenTofu has to
+// unpack it into its cache as it would a download.
+func (s *scenario) mirrorNullProvider() {
+	program, err := bed.Tool("terraform-provider-null")
+	require.NoError(s, err)
+	content, err := os.ReadFile(program)
+	require.NoError(s, err)
+	dir := filepath.Join(s.dir, "mirror", "registry.opentofu.org", "hashicorp", "null")
+	require.NoError(s, os.MkdirAll(dir, 0o700))
+	file, err := os.Create(filepath.Join(dir, "terraform-provider-null_3.2.4_"+runtime.GOOS+"_"+runtime.GOARCH+".zip"))
+	require.NoError(s, err)
+	archive, header := zip.NewWriter(file), &zip.FileHeader{Name: "terraform-provider-null"}
+	header.SetMode(0o755)
+	entry, err := archive.CreateHeader(header)
+	require.NoError(s, err)
+	_, err = entry.Write(content)
+	require.NoError(s, errors.Join(err, archive.Close(), file.Close()))
+	s.setenv("TF_CLI_CONFIG_FILE", s.saveFile("tofurc", fmt.Sprintf("provider_installation {\n filesystem_mirror { path = %q }\n}", filepath.Join(s.dir, "mirror"))))
+}
+
+func TestStacksThatRunSideBySideShareOneCopyOfAProvider(t *testing.T) {
+	s := newScenario(t)
+	s.mirrorNullProvider()
+	stacks := "stacks:"
+	for i := range 6 {
+		stacks += fmt.Sprintf("\n  s%d: {module: infra/net}", i)
+	}
+	s.push(files{"infra/net/main.tf": `resource "null_resource" "one" {}`, "clusters/cluster.yaml": definition("Cluster", "NAME", stacks)})
+
+	s.once(api.Ready)
+
+	assert.NotContains(t, s.output.String(), "level=ERROR")
+	links, _ := filepath.Glob(filepath.Join(s.state, "stacks/*/data/providers/*/*/null/*/*_*[^k]"))
+	require.Len(t, links, 6)
+	for _, link := range links {
+		target, err := os.Readlink(link)
+		require.NoError(t, err)
+		assert.Contains(t, target, filepath.Join(s.state, "cache", "providers"))
+	}
 }

@@ -41,7 +41,9 @@ func TestEachTransportFollowsCommitsAndForcePushes(t *testing.T) {
 		"a path":                     func(*scenario) {},
 		"https":                      func(s *scenario) { s.serveHTTPS() },
 		"https that needs multi_ack": func(s *scenario) { s.serveHTTPS().needsMultiACK.Store(true) },
-		"ssh":                        func(s *scenario) { s.setenv("WINDVANE_KNOWN_HOSTS", s.saveFile("known_hosts", s.serveSSH()["ed25519"])) },
+		"ssh": func(s *scenario) {
+			s.setenv("WINDVANE_KNOWN_HOSTS", s.saveFile("known_hosts", s.serveSSH()["ed25519"]))
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScenario(t)

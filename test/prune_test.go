@@ -1,7 +1,10 @@
 package test
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -236,4 +239,28 @@ func TestWithItsInventoryLostNothingIsPruned(t *testing.T) {
 	assert.Equal(t, "new", s.value("a"))
 	assert.Equal(t, "two", s.value("b"))
 	s.get("ConfigMap", "windvane-system/inventory.NAME")
+}
+
+func TestAnInventoryPastOneConfigMapIsSharded(t *testing.T) {
+	s := newScenario(t)
+	// Long, random names fill it with few objects.
+	random, roles := rand.NewChaCha8([32]byte{}), ""
+	for range 300 {
+		name := make([]byte, 4000)
+		_, _ = random.Read(name)
+		roles += fmt.Sprintf("---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r%x}}\n", name)
+	}
+	shards := func() int {
+		return strings.Count(s.kubectl("get", "configmaps", "--namespace=windvane-system", "--output=name"), "/inventory."+s.name+".")
+	}
+	s.write(shop())
+	s.push(files{"apps/shop/roles.yaml": roles})
+	s.once(api.Ready, "--log-level", "warn")
+	assert.Equal(t, 1, shards())
+
+	s.remove("apps/shop/roles.yaml")
+	s.push(nil)
+	s.once(api.Ready, "--log-level", "warn")
+	assert.Zero(t, shards())
+	assert.Empty(t, s.kubectl("get", "roles", "--output=name"))
 }

@@ -1,0 +1,166 @@
+package gitsource_test
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"testing/fstest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/windvane-dev/windvane/gitsource"
+)
+
+// repo is a repository that Git itself makes, and a cache to mirror it in.
+type repo struct {
+	*testing.T
+	dir, cache string
+}
+
+func newRepo(t *testing.T) repo {
+	t.Parallel()
+	r := repo{t, t.TempDir(), t.TempDir()}
+	r.git("init", "--initial-branch=main")
+	return r
+}
+
+func (r repo) git(args ...string) string {
+	command := exec.Command("git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com"}, args...)...)
+	command.Dir, command.Env = r.dir, []string{"GIT_CONFIG_NOSYSTEM=1", "PATH=" + os.Getenv("PATH")}
+	out, err := command.CombinedOutput()
+	require.NoError(r, err, "%s", out)
+	return strings.TrimSpace(string(out))
+}
+
+func (r repo) commit(message string, namesAndContent ...string) string {
+	for i := 0; i < len(namesAndContent); i += 2 {
+		name := filepath.Join(r.dir, namesAndContent[i])
+		require.NoError(r, os.MkdirAll(filepath.Dir(name), 0o700))
+		require.NoError(r, os.WriteFile(name, []byte(namesAndContent[i+1]), 0o600))
+	}
+	r.git("add", "--all")
+	r.git("commit", "--allow-empty", "--message", message)
+	return r.git("rev-parse", "HEAD")
+}
+
+func (r repo) mirror() *gitsource.Mirror {
+	mirror, err := gitsource.Open(gitsource.Options{URL: r.dir, Timeout: time.Minute}, "", r.cache)
+	require.NoError(r, err)
+	return mirror
+}
+
+func (r repo) fetch(mirror *gitsource.Mirror) *gitsource.Commit {
+	commit, err := mirror.Fetch(r.Context())
+	require.NoError(r, err)
+	return commit
+}
+
+func (r repo) packs() []string {
+	packs, _ := filepath.Glob(filepath.Join(r.cache, "*.git", "objects", "pack", "*.pack"))
+	require.NotEmpty(r, packs)
+	return packs
+}
+
+func TestACommitIsAFileSystem(t *testing.T) {
+	r := newRepo(t)
+	r.commit("One", "a.yaml", "a", "a/b/c d.yaml", "c", "a-b", "")
+	commit := r.fetch(r.mirror())
+
+	require.NoError(t, fstest.TestFS(commit, "a.yaml", "a/b/c d.yaml", "a-b"))
+	hash, err := commit.Hash("a/b")
+	require.NoError(t, err)
+	assert.Equal(t, r.git("rev-parse", "HEAD:a/b"), hash)
+}
+
+func TestACommitCanBeReadSideBySideWhileTheMirrorIsFetchedAndRepacked(t *testing.T) {
+	r := newRepo(t)
+	var content []string
+	for i := range 50 {
+		content = append(content, fmt.Sprint("file", i), strings.Repeat(fmt.Sprint(i), 1000))
+	}
+	r.commit("One", content...)
+	mirror := r.mirror()
+	first := r.fetch(mirror)
+
+	for round := range 70 {
+		r.commit("More", "counter", fmt.Sprint(round))
+		var readers sync.WaitGroup
+		for i := 0; i < len(content); i += 2 {
+			readers.Go(func() {
+				text, err := fs.ReadFile(first, content[i])
+				assert.NoError(t, err)
+				assert.Equal(t, content[i+1], string(text))
+			})
+		}
+		r.fetch(mirror)
+		readers.Wait()
+	}
+	assert.Less(t, len(r.packs()), 10)
+}
+
+func TestACorruptMirrorIsClonedAgain(t *testing.T) {
+	for name, spoil := range map[string]func(pack []byte) []byte{
+		"emptied": func([]byte) []byte { return nil },
+		"cut":     func(pack []byte) []byte { return pack[:len(pack)/2] },
+		"flipped": func(pack []byte) []byte { pack[len(pack)-30] ^= 0xff; return pack },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRepo(t)
+			r.commit("One", "a", "the content of the file")
+			r.fetch(r.mirror())
+			pack, err := os.ReadFile(r.packs()[0])
+			require.NoError(t, err)
+			require.NoError(t, os.Chmod(r.packs()[0], 0o600))
+			require.NoError(t, os.WriteFile(r.packs()[0], spoil(pack), 0o600))
+
+			// Damage to a file shows only once it is read.
+			mirror := r.mirror()
+			if text, err := fs.ReadFile(r.fetch(mirror), "a"); err == nil {
+				assert.Equal(t, "the content of the file", string(text))
+			}
+			text, err := fs.ReadFile(r.fetch(mirror), "a")
+			require.NoError(t, err)
+			assert.Equal(t, "the content of the file", string(text))
+		})
+	}
+}
+
+func TestAShallowCloneCanBeTheRepo(t *testing.T) {
+	r := newRepo(t)
+	r.commit("One", "a", "one")
+	head := r.commit("Two", "a", "two")
+	shallow := filepath.Join(t.TempDir(), "shallow")
+	r.git("clone", "--depth=1", "file://"+r.dir, shallow)
+	r.dir = shallow
+
+	assert.Equal(t, head, r.fetch(r.mirror()).Revision())
+}
+
+func TestTrailersAreThoseOfTheNewCommitsAlone(t *testing.T) {
+	r := newRepo(t)
+	r.commit("Old\n\nApprove: old")
+	r.git("branch", "side")
+	since := r.commit("Seen\n\nApprove: seen")
+	r.git("checkout", "side")
+	r.commit("Squashed\n\napprove: merged\n\nMore text.")
+	r.git("checkout", "main")
+	r.git("merge", "side", "--message", "Merge\n\nApprove: merge")
+	commit := r.fetch(r.mirror())
+	values := func(since string) (values []string) {
+		trailers, _ := commit.Trailers("Approve", since)
+		for _, trailer := range trailers {
+			values = append(values, trailer.Value)
+		}
+		return values
+	}
+
+	assert.Equal(t, []string{"merge", "merged"}, values(since))
+	assert.Equal(t, []string{"merge"}, values(""))
+}
