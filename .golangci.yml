@@ -26,6 +26,13 @@ linters:
             - github.com/windvane-dev/windvane/secrets$
             - github.com/windvane-dev/windvane/templates$
           deny: *layout
+        fetch:
+          list-mode: lax
+          files: ["${base-path}/render/fetch/**", "!$test"]
+          allow:
+            - github.com/windvane-dev/windvane/gitsource$
+            - github.com/windvane-dev/windvane/render/spec$
+          deny: *layout
         apply-base:
           list-mode: lax
           files: ["${base-path}/apply/*.go", "${base-path}/apply/internal/**", "${base-path}/apply/store/**", "${base-path}/apply/kubeclient/**", "!$test"]

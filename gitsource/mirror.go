@@ -43,6 +43,10 @@ type Options struct {
 	KnownHosts string
 	// Timeout is how long a remote may stay silent.
 	Timeout time.Duration
+	// Proxy is the URL of a proxy for http and https. The default is the environment's.
+	Proxy string
+	// CA has certificates, in PEM, that are trusted beside the system's.
+	CA []byte
 }
 
 // Mirror follows one branch. It is for one goroutine at a time, but the commits

@@ -3,8 +3,10 @@ package gitsource
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -81,6 +83,8 @@ func resolve(refs []*plumbing.Reference, branch string) (string, plumbing.Hash, 
 type networkRemote struct {
 	options  Options
 	endpoint *transport.Endpoint
+	// foreign is set if the daemon's flags are not what names the repository.
+	foreign bool
 }
 
 // String leaves out the user, which some people use for a token.
@@ -100,7 +104,10 @@ type session struct {
 func (r *networkRemote) call(ctx context.Context, limit time.Duration, mirror storage.Storer, exchange func(context.Context, session) error) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	s := session{Remote: git.NewRemote(mirror, &config.RemoteConfig{Name: git.DefaultRemoteName, URLs: []string{r.options.URL}})}
+	s := session{
+		Remote: git.NewRemote(mirror, &config.RemoteConfig{Name: git.DefaultRemoteName, URLs: []string{r.options.URL}}),
+		proxy:  transport.ProxyOptions{URL: r.options.Proxy},
+	}
 	switch {
 	case r.endpoint.Protocol == "ssh":
 		var err error
@@ -115,12 +122,20 @@ func (r *networkRemote) call(ctx context.Context, limit time.Duration, mirror st
 	}
 	if err := exchange(ctx, s); err != nil && !errors.Is(err, git.NoErrAlreadyUpToDate) {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
-			return errors.New("the server did not answer in time. Check that it is up, or raise --git-timeout")
+			return unreachable("the server did not answer in time. Check that it is up, or raise --git-timeout")
 		}
 		return r.explain(err)
 	}
 	return nil
 }
+
+// ErrUnreachable means that no server answered.
+var ErrUnreachable = errors.New("unreachable")
+
+type unreachable string
+
+func (u unreachable) Error() string        { return string(u) }
+func (u unreachable) Is(target error) bool { return target == ErrUnreachable }
 
 func (r *networkRemote) explain(err error) error {
 	text := strings.TrimSpace(err.Error())
@@ -129,8 +144,15 @@ func (r *networkRemote) explain(err error) error {
 			text = strings.ReplaceAll(text, secret, "***")
 		}
 	}
+	denied := errors.Is(err, transport.ErrAuthenticationRequired) || errors.Is(err, transport.ErrAuthorizationFailed)
 	switch {
-	case errors.Is(err, transport.ErrAuthenticationRequired), errors.Is(err, transport.ErrAuthorizationFailed):
+	case errors.As(err, new(*net.OpError)):
+		return unreachable(text)
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		text += ". Give the server's CA with --ca-file"
+	case r.foreign && (denied || errors.Is(err, transport.ErrRepositoryNotFound)):
+		text += ". Check the URL, and set the App's source.token to one that may read it"
+	case denied:
 		text += ". Set WINDVANE_GIT_TOKEN to a token that may read the repository and write the status branch"
 	case errors.Is(err, transport.ErrRepositoryNotFound):
 		text += ". Check --repo, and that the credentials may read it"
@@ -140,15 +162,19 @@ func (r *networkRemote) explain(err error) error {
 	return errors.New(text)
 }
 
-func (r *networkRemote) head(ctx context.Context, branch string) (string, plumbing.Hash, error) {
-	var refs []*plumbing.Reference
-	err := r.call(ctx, r.options.Timeout, memory.NewStorage(), func(ctx context.Context, s session) (err error) {
-		refs, err = s.ListContext(ctx, &git.ListOptions{Auth: s.auth, ProxyOptions: s.proxy})
+func (r *networkRemote) list(ctx context.Context) (refs []*plumbing.Reference, err error) {
+	err = r.call(ctx, r.options.Timeout, memory.NewStorage(), func(ctx context.Context, s session) (err error) {
+		refs, err = s.ListContext(ctx, &git.ListOptions{Auth: s.auth, ProxyOptions: s.proxy, CABundle: r.options.CA})
 		if errors.Is(err, transport.ErrEmptyRemoteRepository) {
 			return nil
 		}
 		return err
 	})
+	return refs, err
+}
+
+func (r *networkRemote) head(ctx context.Context, branch string) (string, plumbing.Hash, error) {
+	refs, err := r.list(ctx)
 	if err != nil {
 		return "", plumbing.ZeroHash, err
 	}
@@ -156,15 +182,19 @@ func (r *networkRemote) head(ctx context.Context, branch string) (string, plumbi
 }
 
 func (r *networkRemote) fetch(ctx context.Context, mirror storage.Storer, branch string) error {
-	refspec := config.RefSpec(fmt.Sprintf("+%s:%s", plumbing.NewBranchReferenceName(branch), headRef))
+	return r.transfer(ctx, mirror, 0, config.RefSpec(fmt.Sprintf("+%s:%s", plumbing.NewBranchReferenceName(branch), headRef)))
+}
+
+// transfer fetches all history if depth is 0.
+func (r *networkRemote) transfer(ctx context.Context, mirror storage.Storer, depth int, refspecs ...config.RefSpec) error {
 	return r.call(ctx, transferFactor*r.options.Timeout, mirror, func(ctx context.Context, s session) error {
-		return s.FetchContext(ctx, &git.FetchOptions{RefSpecs: []config.RefSpec{refspec}, Tags: git.NoTags, Auth: s.auth, ProxyOptions: s.proxy})
+		return s.FetchContext(ctx, &git.FetchOptions{RefSpecs: refspecs, Depth: depth, Tags: git.NoTags, Auth: s.auth, ProxyOptions: s.proxy, CABundle: r.options.CA})
 	})
 }
 
 func (r *networkRemote) push(ctx context.Context, mirror storage.Storer, branch string) error {
 	refspec := config.RefSpec(fmt.Sprintf("%s:%s", outgoingRef, plumbing.NewBranchReferenceName(branch)))
 	return r.call(ctx, r.options.Timeout, mirror, func(ctx context.Context, s session) error {
-		return s.PushContext(ctx, &git.PushOptions{RefSpecs: []config.RefSpec{refspec}, Auth: s.auth, ProxyOptions: s.proxy})
+		return s.PushContext(ctx, &git.PushOptions{RefSpecs: []config.RefSpec{refspec}, Auth: s.auth, ProxyOptions: s.proxy, CABundle: r.options.CA})
 	})
 }

@@ -22,6 +22,8 @@ type Cluster struct {
 type Unit struct {
 	Kind, Name, Phase string
 	Size              int
+	// Drifted counts the objects of an app that are left as they are in the cluster.
+	Drifted int
 }
 
 var phases = []string{"Ready", "Progressing", "AwaitingApproval", "Waiting", "Paused", "Failed", "Orphaned", "Destroyed"}
@@ -31,6 +33,7 @@ var (
 	clusterInfo  = prometheus.NewDesc("windvane_cluster_info", "The commit last tried on a cluster, and the one last wholly applied.", []string{"cluster", "revision", "applied_revision"}, nil)
 	clusterPhase = prometheus.NewDesc("windvane_cluster_phase", "1 for the phase that a cluster is in, and 0 for the others.", []string{"cluster", "phase"}, nil)
 	unitPhase    = prometheus.NewDesc("windvane_unit_phase", "1 for the phase that a unit is in.", []string{"cluster", "kind", "name", "phase"}, nil)
+	drifted      = prometheus.NewDesc("windvane_app_drifted_objects", "Objects of an app that are left as they are in the cluster: reported, paused or fought over.", []string{"cluster", "name"}, nil)
 	sizes        = map[string]*prometheus.Desc{
 		"app":   prometheus.NewDesc("windvane_app_objects", "Objects of an app, as last applied.", []string{"cluster", "name"}, nil),
 		"stack": prometheus.NewDesc("windvane_stack_resources", "Resources in a stack's state.", []string{"cluster", "name"}, nil),
@@ -41,7 +44,7 @@ var (
 type fleetCollector struct{ fleet *atomic.Pointer[Fleet] }
 
 func (fleetCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{problems, clusterInfo, clusterPhase, unitPhase, sizes["app"], sizes["stack"]} {
+	for _, desc := range []*prometheus.Desc{problems, clusterInfo, clusterPhase, unitPhase, drifted, sizes["app"], sizes["stack"]} {
 		out <- desc
 	}
 }
@@ -65,6 +68,9 @@ func (c fleetCollector) Collect(out chan<- prometheus.Metric) {
 			gauge(unitPhase, 1, cluster.Name, unit.Kind, unit.Name, unit.Phase)
 			if size := sizes[unit.Kind]; size != nil {
 				gauge(size, unit.Size, cluster.Name, unit.Name)
+			}
+			if unit.Kind == "app" {
+				gauge(drifted, unit.Drifted, cluster.Name, unit.Name)
 			}
 		}
 	}

@@ -20,6 +20,8 @@ type Metrics struct {
 	runs       *prometheus.CounterVec
 	duration   *prometheus.HistogramVec
 	steps      *prometheus.CounterVec
+	repairs    *prometheus.CounterVec
+	sources    *prometheus.CounterVec
 	git        *prometheus.CounterVec
 	gitSuccess *prometheus.GaugeVec
 }
@@ -40,6 +42,12 @@ func New(version string) *Metrics {
 		steps: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "windvane_steps_total", Help: "Steps that passed the gate and were begun.",
 		}, []string{"cluster", "kind", "action"}),
+		repairs: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "windvane_drift_repairs_total", Help: "Steps that restore what was already applied once.",
+		}, []string{"cluster"}),
+		sources: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "windvane_source_fetches_total", Help: "Fetches of charts, other repos and files, also from the cache.",
+		}, []string{"kind", "result"}),
 		git: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "windvane_git_operations_total", Help: "Fetches of the tracked branch, and pushes of the status branch.",
 		}, []string{"operation", "result"}),
@@ -67,20 +75,31 @@ func (m *Metrics) CountRun(cluster, kind, phase string, took time.Duration) {
 }
 
 // CountStep counts one step.
-func (m *Metrics) CountStep(cluster, kind, action string) {
+func (m *Metrics) CountStep(cluster, kind, action string, repair bool) {
 	m.steps.WithLabelValues(cluster, kind, action).Inc()
+	if repairs := m.repairs.WithLabelValues(cluster); repair {
+		repairs.Inc()
+	}
+}
+
+// CountSource counts one fetch of a source.
+func (m *Metrics) CountSource(kind string, err error) { countResult(m.sources, kind, err) }
+
+func countResult(counter *prometheus.CounterVec, subject string, err error) {
+	// Both series exist from the start, so that the first failure is an increase.
+	failures, successes := counter.WithLabelValues(subject, "failure"), counter.WithLabelValues(subject, "success")
+	if err != nil {
+		failures.Inc()
+	} else {
+		successes.Inc()
+	}
 }
 
 // CountGit counts a "fetch" or a "push".
 func (m *Metrics) CountGit(operation string, err error) {
-	// Both series exist from the start, so that the first failure is an increase.
-	failures, successes := m.git.WithLabelValues(operation, "failure"), m.git.WithLabelValues(operation, "success")
-	if err != nil {
-		failures.Inc()
-		return
+	if countResult(m.git, operation, err); err == nil {
+		m.gitSuccess.WithLabelValues(operation).SetToCurrentTime()
 	}
-	successes.Inc()
-	m.gitSuccess.WithLabelValues(operation).SetToCurrentTime()
 }
 
 // SetFleet replaces the series that say how things stand.

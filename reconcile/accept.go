@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"io/fs"
-	"maps"
 	"slices"
 
 	"github.com/windvane-dev/windvane/reconcile/api"
@@ -12,6 +11,13 @@ import (
 
 // render makes a tree the desired state.
 func (f *fleet) render(renderer *render.Renderer, tree fs.FS) {
+	if f.renderOnce(renderer, tree); f.generateCredentials() {
+		f.renderOnce(renderer, tree)
+	}
+	f.links = f.linksDigest()
+}
+
+func (f *fleet) renderOnce(renderer *render.Renderer, tree fs.FS) {
 	f.desired = renderer.Render(tree, f.known())
 	for _, c := range f.clusters {
 		c.problems = nil
@@ -30,51 +36,7 @@ func (f *fleet) render(renderer *render.Renderer, tree fs.FS) {
 	}
 }
 
-func (f *fleet) known() render.Known {
-	known := render.Known{
-		Outputs: map[spec.UnitID]map[string]spec.Output{}, AppPaths: map[spec.UnitID]string{}, Clusters: slices.Collect(maps.Keys(f.clusters)),
-	}
-	for u := range f.units() {
-		if u.Kind == spec.KindStack {
-			known.Outputs[u.id()] = u.outputs
-		} else if u.Touched {
-			known.AppPaths[u.id()] = u.Source
-		}
-	}
-	return known
-}
-
 func (u *unit) exists() bool { return u != nil && (u.Touched || u.cancel != nil) }
-
-// rename follows each renamedFrom. Something under the new name gives way if it
-// has built nothing, as when it was held for looking like this very rename.
-func (f *fleet) rename() (renamed bool) {
-	for _, desired := range f.desired.Clusters {
-		if former, there := f.clusters[desired.RenamedFrom], f.clusters[desired.Name]; former != nil {
-			if there != nil && slices.ContainsFunc(there.sortedUnits(), func(u *unit) bool { return u.Kind == spec.KindStack && u.Touched }) {
-				there.problems = append(there.problems, desired.At.Problemf("both %s and %s have stacks that exist, so one cannot become the other. Remove renamedFrom", former.Name, there.Name))
-				continue
-			}
-			delete(f.clusters, former.Name)
-			former.Name, f.clusters[desired.Name], renamed = desired.Name, former, true
-		}
-		c := f.clusters[desired.Name]
-		for _, u := range desired.Units {
-			if c == nil || u.RenamedFrom == "" || c.unit(u.ID.Kind, u.RenamedFrom) == nil {
-				continue
-			}
-			if there := c.unit(u.ID.Kind, u.ID.Name); there != nil && there.Touched {
-				c.problems = append(c.problems, u.At.Problemf("both %s and %s exist, so one cannot become the other. Remove renamedFrom", u.RenamedFrom, u.ID.Name))
-				continue
-			}
-			former := c.unit(u.ID.Kind, u.RenamedFrom)
-			c.drop(former)
-			former.Name, renamed = u.ID.Name, true
-			c.add(former)
-		}
-	}
-	return renamed
-}
 
 func (f *fleet) accept(c *cluster) {
 	c.desired = f.desired.Cluster(c.Name)
@@ -91,7 +53,7 @@ func (f *fleet) accept(c *cluster) {
 		return
 	}
 	if len(f.desired.Loose) == 0 {
-		c.Files = nil
+		c.Files, c.TenantFolders = nil, c.desired.TenantFolders
 	}
 	c.Files = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Files, c.desired.Files))))
 	c.Gate = c.Gate.Stricter(c.desired.Gate)
@@ -109,6 +71,7 @@ func (f *fleet) accept(c *cluster) {
 		switch u.Kind {
 		case spec.KindApp:
 			apps = append(apps, u.Name, u.digest)
+			u.PausedInGit = desired.Paused || u.PausedInGit && len(desired.Problems) > 0
 		case spec.KindConnect:
 			// The inventory goes by the cluster's name.
 			u.digest = f.key.Digest("unit", desired.Fingerprint, c.Name)

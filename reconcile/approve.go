@@ -3,14 +3,12 @@ package reconcile
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/windvane-dev/windvane/gitsource"
 	"github.com/windvane-dev/windvane/reconcile/api"
-	"github.com/windvane-dev/windvane/render/spec"
 )
 
 // The ways to approve.
@@ -31,6 +29,7 @@ const (
 var (
 	ErrNotFound   = errors.New("not found")
 	ErrNotAllowed = errors.New("not allowed")
+	ErrInvalid    = errors.New("cannot be done")
 )
 
 // history is how far the tracked branch has been read.
@@ -107,9 +106,8 @@ func (r *Reconciler) Approve(cluster, id string) (approved api.Hold, err error) 
 		return approved, fmt.Errorf("%w: the daemon's --approve-by does not list %s", ErrNotAllowed, byAPI)
 	}
 	stopping := r.inLoop(func() {
-		c := r.fleet.clusters[cluster]
-		if c == nil {
-			err = fmt.Errorf("%w: cluster %q%s", ErrNotFound, cluster, spec.Suggest(cluster, slices.Collect(maps.Keys(r.fleet.clusters))))
+		c, _, unknown := r.fleet.find(cluster, "")
+		if err = unknown; err != nil {
 			return
 		}
 		err = fmt.Errorf("%w: nothing in cluster %s is held under %q. The steps may have changed; `windvane status` shows the current IDs", ErrNotFound, cluster, id)

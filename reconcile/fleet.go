@@ -16,6 +16,7 @@ import (
 	"github.com/windvane-dev/windvane/apply/kube"
 	"github.com/windvane-dev/windvane/apply/store"
 	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/render"
 	"github.com/windvane-dev/windvane/render/spec"
 	"github.com/windvane-dev/windvane/secrets"
 )
@@ -31,6 +32,9 @@ type fleet struct {
 	// the start. It matters only for a stack that the store does not know.
 	provisioned map[spec.UnitID]int
 	saved       map[string][]byte // by key in the store
+	sources     map[spec.Source]spec.Fetched
+	// links is what [fleet.linksDigest] gave at the last render.
+	links string
 }
 
 type cluster struct {
@@ -44,6 +48,8 @@ type cluster struct {
 	Revision        string           `json:"revision"`
 	AppliedRevision string           `json:"appliedRevision"`
 	Units           map[string]*unit `json:"units"` // by local name
+	TenantFolders   []string         `json:"tenantFolders,omitempty"`
+	Pause           *api.Pause       `json:"pause,omitempty"`
 
 	desired    *spec.DesiredCluster // nil if it has left the repo
 	problems   spec.Problems        // with any, nothing is done to it
@@ -74,6 +80,7 @@ type unit struct {
 	Version string `json:"version"`
 	// Size counts an app's objects or a stack's resources.
 	Size int `json:"size"`
+	appState
 
 	cluster *cluster
 	desired *spec.Unit // nil if it has left the repo
@@ -87,6 +94,27 @@ type unit struct {
 	poked    bool
 	wake     time.Time
 	failures int
+}
+
+// appState is what only an app has.
+type appState struct {
+	// Namespace, ReleaseName and Shape, a digest of its objects' names, tell it
+	// again under a new name.
+	Namespace   string `json:"namespace,omitempty"`
+	ReleaseName string `json:"releaseName,omitempty"`
+	Shape       string `json:"shape,omitempty"`
+
+	Sources     []api.Source                 `json:"sources,omitempty"`
+	Pods        []spec.PodSet                `json:"pods,omitempty"`
+	Credentials map[string]render.Credential `json:"credentials,omitempty"`
+	Drift       []api.Drift                  `json:"drift,omitempty"`
+
+	// PausedInGit is as of the last commit in which the App could be read.
+	PausedInGit bool       `json:"pausedInGit,omitempty"`
+	Pause       *api.Pause `json:"pause,omitempty"`
+	Rollback    *rollback  `json:"rollback,omitempty"`
+
+	repair repairState
 }
 
 func newID() string { return strings.ToLower(rand.Text()[:16]) }
@@ -142,7 +170,7 @@ const (
 )
 
 func (p *planner) loadFleet() (*fleet, error) {
-	f := &fleet{key: p.store.Key(), clusters: map[string]*cluster{}, saved: map[string][]byte{}}
+	f := &fleet{key: p.store.Key(), clusters: map[string]*cluster{}, saved: map[string][]byte{}, sources: map[spec.Source]spec.Fetched{}}
 	keys, err := p.store.List(clusterPrefix)
 	if err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ import (
 	"github.com/windvane-dev/windvane/metrics"
 	"github.com/windvane-dev/windvane/reconcile/api"
 	"github.com/windvane-dev/windvane/render"
+	"github.com/windvane-dev/windvane/render/spec"
 	"github.com/windvane-dev/windvane/secrets"
 )
 
@@ -29,12 +30,13 @@ type Environment struct {
 	PassEnv []string
 	// AllowExec lists the commands that a kubeconfig from the repo may run.
 	AllowExec []string
+	// Repo is the cluster repo. Its proxy, CA and timeout hold for all sources.
+	Repo gitsource.Options
 }
 
 // Options configure a [Reconciler].
 type Options struct {
 	Environment
-	Repo gitsource.Options
 	// Branch is empty for the remote's default, and StatusBranch for none.
 	Branch, StatusBranch string
 	// Path is the folder of the repo that holds clusters/.
@@ -79,6 +81,7 @@ func New(options Options) (*Reconciler, error) {
 	r := &Reconciler{
 		options: options, log: options.Log, metrics: options.Metrics, events: make(chan func(), 256), stopped: make(chan struct{}),
 		renderer: render.New(render.Options{Root: options.Path, Keyring: options.Keyring}),
+		hints:    hints{arrived: make(chan struct{}, 1)}, sources: sourceFetches{underWay: map[spec.Source]bool{}},
 	}
 	r.status.Store(&api.Status{Clusters: []api.Cluster{}})
 	mirrors := filepath.Join(options.StateDir, "cache", "git")

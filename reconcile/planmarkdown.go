@@ -23,6 +23,9 @@ func PlanMarkdown(plan api.Plan) string {
 		if unit.Note != "" {
 			fmt.Fprintf(&text, "\nNote: %s\n", markdown.Code(unit.Note))
 		}
+		for _, warning := range unit.Warnings {
+			fmt.Fprintf(&text, "\nWarning: %s\n", markdown.Code(warning))
+		}
 		if unit.HoldID != "" {
 			fmt.Fprintf(&text, "\nIt waits for approval of %s.\n", markdown.Code(unit.HoldID))
 		}

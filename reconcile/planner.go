@@ -3,11 +3,13 @@ package reconcile
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 
 	"github.com/windvane-dev/windvane/apply"
 	"github.com/windvane-dev/windvane/apply/kube"
 	"github.com/windvane-dev/windvane/apply/stacks"
 	"github.com/windvane-dev/windvane/apply/store"
+	"github.com/windvane-dev/windvane/render/fetch"
 	"github.com/windvane-dev/windvane/render/spec"
 	"github.com/windvane-dev/windvane/secrets"
 )
@@ -28,25 +30,35 @@ type task struct {
 	gate      spec.Gate
 	approval  *approval
 
-	connection *kube.Cluster
-	claims     func() *spec.Claims
-	apps       []string // the records of a connection's apps
+	connection  *kube.Cluster
+	claims      func() *spec.Claims
+	apps        []string // the records of a connection's apps
+	revision    string
+	reportDrift bool
+	rollback    *rollback
+
+	// These are set by the daemon alone.
+	onDrift, log, progress func(string)
 }
 
 func (f *fleet) task(u *unit) task {
 	c := u.cluster
 	t := task{
 		id: u.id(), record: u.ID, digest: u.digest, remove: u.leaving(), lookAlike: f.lookAlike(u), resources: u.Size, gate: c.Gate,
-		connection: c.connection, claims: c.claims.Load,
+		connection: c.connection, claims: c.claims.Load, revision: f.history.Revision, reportDrift: c.reportsDrift(),
+	}
+	if u.Approval != nil {
+		t.approval = new(*u.Approval)
+	}
+	if u.rollingBack() {
+		t.rollback, t.remove, t.digest = u.Rollback, false, ""
+		return t
 	}
 	if u.desired != nil && len(u.desired.Problems) == 0 && (!t.remove || u.desired.Awaits == nil) {
 		t.desired, t.needs = u.desired, f.needsOf(u)
 	}
 	if t.remove {
 		t.blocker = f.removalBlocker(u)
-	}
-	if u.Approval != nil {
-		t.approval = new(*u.Approval)
 	}
 	if u.Kind == spec.KindConnect {
 		for _, app := range c.existingApps() {
@@ -61,16 +73,21 @@ func (f *fleet) task(u *unit) task {
 type planner struct {
 	store     *store.Store
 	stacks    *stacks.Runner
+	fetcher   *fetch.Fetcher
 	allowExec []string
 	takeOver  bool
 	preview   bool
 }
 
 func newPlanner(s *store.Store, environment Environment, applier []string) (*planner, error) {
+	fetcher, err := fetch.New(filepath.Join(environment.StateDir, "cache", "sources"), environment.Repo)
+	if err != nil {
+		return nil, err
+	}
 	runner, err := stacks.NewRunner(stacks.Options{
 		Store: s, StateDir: environment.StateDir, Program: environment.Tofu, PassEnv: environment.PassEnv, Applier: applier,
 	})
-	return &planner{store: s, stacks: runner, allowExec: environment.AllowExec}, err
+	return &planner{store: s, stacks: runner, fetcher: fetcher, allowExec: environment.AllowExec}, err
 }
 
 func (p *planner) plan(ctx context.Context, t task) (apply.Plan, error) {
@@ -86,7 +103,7 @@ func (p *planner) plan(ctx context.Context, t task) (apply.Plan, error) {
 		}
 		return plan(ctx, stacks.Stack{ID: t.record, Desired: desired.Stack, Secrets: desired.Secrets, Remove: t.remove, Resources: t.resources})
 	case spec.KindConnect:
-		connection := kube.Connection{Store: p.store, ID: t.record, Cluster: t.id.Cluster, AllowExec: p.allowExec, TakeOver: p.takeOver, Current: t.connection}
+		connection := kube.Connection{Store: p.store, ID: t.record, Cluster: t.id.Cluster, AllowExec: p.allowExec, TakeOver: p.takeOver, Current: t.connection, OnDrift: t.onDrift}
 		if t.remove {
 			return kube.Disconnect(connection, t.apps), nil
 		}
@@ -97,12 +114,16 @@ func (p *planner) plan(ctx context.Context, t task) (apply.Plan, error) {
 		}
 		return plan, nil
 	}
-	return t.connection.Plan(ctx, t.app())
+	app := t.app()
+	app.Preview = p.preview
+	return t.connection.Plan(ctx, app)
 }
 
 func (t task) app() kube.App {
-	app := kube.App{ID: t.record, Name: t.id.Name, Claims: t.claims}
-	if !t.remove {
+	app := kube.App{ID: t.record, Name: t.id.Name, Claims: t.claims, Revision: t.revision, ReportDrift: t.reportDrift, Log: t.log, Progress: t.progress}
+	if t.rollback != nil {
+		app.RollBackTo = t.rollback.To.ID
+	} else if !t.remove && t.desired != nil {
 		app.Desired, app.Secrets = t.desired.App, t.desired.Secrets
 	}
 	return app
@@ -115,7 +136,6 @@ func (t task) steps(plan apply.Plan) []apply.Step {
 		return steps
 	}
 	return append([]apply.Step{{
-		Address: t.id.Local(), Action: apply.Create, Destructive: true, Identity: t.lookAlike,
-		Reason: "it has the module of " + t.lookAlike + ", which has left the repo. If this is a rename, set renamedFrom; approving builds everything again",
+		Address: t.id.Local(), Action: apply.Create, Destructive: true, Identity: t.lookAlike, Reason: t.lookAlike,
 	}}, steps...)
 }

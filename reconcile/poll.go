@@ -52,6 +52,7 @@ func (r *Reconciler) poll(ctx context.Context) {
 // the commit that it was last at, provided that the store has seen it.
 func (r *Reconciler) fetched(commit, last *gitsource.Commit, provisioned map[spec.UnitID]int, err error) {
 	r.noteGit(&r.fetchErr, err, "the repo cannot be fetched; clusters stay at the last commit", "the repo can be fetched again")
+	r.sources.polled = true
 	if provisioned != nil {
 		r.fleet.provisioned = provisioned
 	}

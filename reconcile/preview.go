@@ -65,8 +65,16 @@ func (p planner) previewTree(ctx context.Context, ring *secrets.Keyring, tree fs
 	if err != nil {
 		return api.Plan{}, err
 	}
+	for u := range f.units() {
+		u.Rollback = nil
+	}
 	renderer := render.New(render.Options{Keyring: ring})
-	f.render(renderer, tree)
+	refresh := func() {
+		for f.render(renderer, tree); p.fetcher.Missing(ctx, f.desired.Sources, f.sources); {
+			f.render(renderer, tree)
+		}
+	}
+	refresh()
 	plan := api.Plan{Units: []api.UnitPlan{}}
 	if only != "" && f.clusters[only] == nil && len(f.desired.Loose) == 0 {
 		return plan, fmt.Errorf("%w: cluster %q%s", ErrNotFound, only, spec.Suggest(only, slices.Collect(maps.Keys(f.clusters))))
@@ -90,7 +98,7 @@ func (p planner) previewTree(ctx context.Context, ring *secrets.Keyring, tree fs
 			}
 		}
 		if slices.ContainsFunc(wave, func(u *unit) bool { return u.Kind == spec.KindStack }) {
-			f.render(renderer, tree)
+			refresh()
 		}
 	}
 
@@ -103,7 +111,11 @@ func (p planner) previewTree(ctx context.Context, ring *secrets.Keyring, tree fs
 			plan.Units = append(plan.Units, api.UnitPlan{Cluster: c.Name, Unit: "cluster", Note: "it leaves the repo, so it becomes Orphaned and is left running"})
 		}
 		for _, u := range c.sortedUnits() {
-			if unit := planned[u]; len(unit.Steps) > 0 || unit.Note != "" || unit.Error != "" {
+			unit := planned[u]
+			if len(unit.Steps) > 0 && (u.Pause != nil || c.Pause != nil) {
+				unit.Warnings = append(unit.Warnings, "it is paused, so none of this is done before `windvane resume`")
+			}
+			if len(unit.Steps)+len(unit.Warnings) > 0 || unit.Note != "" || unit.Error != "" {
 				plan.Units = append(plan.Units, unit)
 			}
 		}
@@ -178,6 +190,8 @@ func (p planner) previewUnit(ctx context.Context, t task, refusal api.Unit) prev
 			result.outputs = stack.Outputs()
 		} else if connect, ok := plan.(*kube.ConnectPlan); ok {
 			result.connection = connect.Cluster()
+		} else if app, ok := plan.(*kube.AppPlan); ok {
+			result.Warnings = app.Warnings()
 		}
 	}
 	result.Error += errorText(err)

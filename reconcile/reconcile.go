@@ -31,11 +31,14 @@ type Reconciler struct {
 	events  chan func()
 	stopped chan struct{}
 	status  atomic.Pointer[api.Status]
+	hints   hints
+	notesMu sync.Mutex
 
 	fleet      *fleet
 	commit     *gitsource.Commit
 	stale      bool // the commit has to be rendered
-	running    int
+	running    int  // runs, repairs and fetches of sources
+	sources    sourceFetches
 	fetchErr   error
 	publishErr error
 	saveErr    error
@@ -54,12 +57,14 @@ func (r *Reconciler) Run(ctx context.Context) error {
 	for ctx.Err() == nil && r.saveErr == nil && !r.finished() {
 		r.awaitEvents(ctx)
 		r.render()
+		r.fetchSources(ctx)
 		due := r.schedule(time.Now())
 		status := r.fleet.report()
 		if r.record() {
 			for _, u := range due {
 				r.start(ctx, u)
 			}
+			r.repairDrift(ctx, time.Now())
 		}
 		r.announce(status)
 	}
@@ -70,25 +75,34 @@ func (r *Reconciler) Run(ctx context.Context) error {
 	}
 	close(r.stopped)
 	beside.Wait()
+	for _, c := range r.fleet.clusters {
+		c.connection.Close()
+	}
 	return r.conclude(ctx)
 }
 
 func (r *Reconciler) finished() bool {
-	return r.options.Once && r.running == 0 && (r.commit != nil || r.fetchErr != nil)
+	return r.options.Once && r.running == 0 && !r.stale && (r.commit != nil || r.fetchErr != nil)
 }
 
 // awaitEvents handles all the events that there are, once there is one or a
 // unit's time has come.
 func (r *Reconciler) awaitEvents(ctx context.Context) {
+	pause := r.fleet.untilNextWake(time.Now())
+	if r.stale {
+		pause = 0
+	}
 	select {
 	case event := <-r.events:
 		event()
-	case <-time.After(r.fleet.untilNextWake(time.Now())):
+	case <-r.hints.arrived:
+	case <-time.After(pause):
 	case <-ctx.Done():
 	}
 	for len(r.events) > 0 {
 		(<-r.events)()
 	}
+	r.hints.deliver()
 }
 
 var errStopping = errors.New("the daemon is stopping")
@@ -112,6 +126,7 @@ func (r *Reconciler) render() {
 	if r.stale {
 		r.stale = false
 		r.fleet.render(r.renderer, r.commit)
+		r.sources.changed = true
 	}
 }
 
@@ -119,7 +134,9 @@ func (r *Reconciler) render() {
 func (r *Reconciler) schedule(now time.Time) (due []*unit) {
 	r.fleet.tidy()
 	r.matchTrailers()
+	r.expirePauses(now)
 	due = r.fleet.decide(now)
+	r.stale = r.stale || r.commit != nil && r.fleet.links != r.fleet.linksDigest()
 	if len(due) == 0 && r.running == 0 && r.commit != nil {
 		r.expireTrailers(now.Add(trailerLife))
 	}

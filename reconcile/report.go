@@ -39,7 +39,7 @@ func (f *fleet) report() api.Status {
 			c.AppliedRevision, c.Gate = c.Revision, c.desired.Gate
 		}
 		report := api.Cluster{
-			Name: c.Name, Phase: summary.Phase, Message: summary.Message, Revision: c.Revision, AppliedRevision: c.AppliedRevision,
+			Name: c.Name, Phase: summary.Phase, Message: summary.Message, Revision: c.Revision, AppliedRevision: c.AppliedRevision, Pause: c.Pause,
 			Stacks: map[string]api.Stack{}, Apps: map[string]api.App{},
 		}
 		for _, u := range c.sortedUnits() {
@@ -52,7 +52,7 @@ func (f *fleet) report() api.Status {
 			case spec.KindConnect:
 				report.Connect = new(u.shown())
 			case spec.KindApp:
-				report.Apps[u.Name] = api.App{Unit: u.shown(), Version: u.Version, Objects: u.Size}
+				report.Apps[u.Name] = api.App{Unit: u.shown(), Version: u.Version, Objects: u.Size, Sources: u.Sources, Drift: u.Drift, Pause: u.Pause}
 			}
 		}
 		status.Clusters = append(status.Clusters, report)
@@ -66,7 +66,9 @@ func (f *fleet) summarize(c *cluster) api.Unit {
 		return failedBy(c.problems...)
 	case c.desired == nil:
 		return api.Unit{Phase: api.Orphaned, Message: "it has left the repo, and is left running. To tear it down, bring it back with `destroy: true`"}
-	case c.desired.Paused:
+	case c.Pause != nil && !slices.ContainsFunc(c.sortedUnits(), (*unit).rollingBack):
+		return pausedBy(c.Pause)
+	case c.desired.Paused && !slices.ContainsFunc(c.sortedUnits(), (*unit).rollingBack):
 		return api.Unit{Phase: api.Paused}
 	case c.desired.Destroy && len(c.Units) == 0:
 		return api.Unit{Phase: api.Destroyed}
@@ -153,7 +155,7 @@ func (r *Reconciler) measure(status api.Status) metrics.Fleet {
 	for _, c := range status.Clusters {
 		cluster := metrics.Cluster{Name: c.Name, Phase: string(c.Phase), Revision: c.Revision, AppliedRevision: c.AppliedRevision}
 		for _, u := range r.fleet.clusters[c.Name].Units {
-			cluster.Units = append(cluster.Units, metrics.Unit{Kind: string(u.Kind), Name: u.Name, Phase: string(u.shown().Phase), Size: u.Size})
+			cluster.Units = append(cluster.Units, metrics.Unit{Kind: string(u.Kind), Name: u.Name, Phase: string(u.shown().Phase), Size: u.Size, Drifted: len(u.Drift)})
 		}
 		measured.Clusters = append(measured.Clusters, cluster)
 	}

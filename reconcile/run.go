@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/windvane-dev/windvane/apply/kube"
 	"github.com/windvane-dev/windvane/apply/stacks"
 	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/render"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -25,12 +27,30 @@ type result struct {
 	err        error
 	connection *kube.Cluster
 	summary    *stacks.Summary
+	app        *spec.DesiredApp // as it was applied
+}
+
+func (r *Reconciler) task(u *unit) task {
+	t, c := r.fleet.task(u), u.cluster
+	t.log = func(text string) { r.note(t.record, text) }
+	if !r.options.Once {
+		t.onDrift = func(app string) { r.hints.add(c, app) }
+	}
+	return t
 }
 
 func (r *Reconciler) start(ctx context.Context, u *unit) {
-	t, began := r.fleet.task(u), time.Now()
+	t, began := r.task(u), time.Now()
+	t.progress = func(text string) {
+		r.events <- func() {
+			if u.Outcome.Phase != api.Failed {
+				u.Outcome, u.Hold = api.Unit{Phase: api.Progressing, Message: text}, nil
+			}
+		}
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	u.Tried, u.epoch, u.poked, u.cancel = r.fleet.goal(u), u.clusterEpoch(), false, cancel
+	u.repair.epoch = u.epoch
 	r.running++
 	go func() {
 		defer cancel()
@@ -65,11 +85,6 @@ func (r *Reconciler) run(ctx context.Context, u *unit, t task) result {
 		res.err = apply.Waiting("it is removed once " + t.blocker + " no longer needs it")
 	}
 	if res.hold != nil || res.err != nil {
-		if t.id.Kind == spec.KindApp {
-			if err := t.connection.Repair(ctx, t.app()); err != nil && ctx.Err() == nil {
-				r.log.Warn("drift was not repaired", "cluster", t.id.Cluster, "unit", t.id.Local(), "error", err)
-			}
-		}
 		return res
 	}
 
@@ -81,6 +96,8 @@ func (r *Reconciler) run(ctx context.Context, u *unit, t task) result {
 	if res.err = plan.Do(ctx); res.err == nil {
 		if connected, ok := plan.(*kube.ConnectPlan); ok {
 			res.connection = connected.Cluster()
+		} else if app, ok := plan.(*kube.AppPlan); ok {
+			res.app = app.App()
 		}
 	}
 	return res
@@ -91,7 +108,11 @@ func (r *Reconciler) begin(u *unit, t task, steps []apply.Step) error {
 	if r.fleet.unit(u.id()) != u {
 		return errors.New("a renamed unit has taken this one's place")
 	}
-	u.touch(t)
+	if u.blocked.Phase == api.Paused {
+		u.poked = true
+		return apply.Waiting("it was paused while it was being planned")
+	}
+	r.fleet.touch(u, t)
 	if t.approval != nil && u.Approval != nil && u.Approval.ID == t.approval.ID {
 		t.approval.Begun, u.Approval.Begun = true, true
 	}
@@ -99,18 +120,22 @@ func (r *Reconciler) begin(u *unit, t task, steps []apply.Step) error {
 	if u.Outcome.Phase != api.Failed && slices.ContainsFunc(steps, func(step apply.Step) bool { return !step.Repair }) {
 		u.Outcome, u.Hold = api.Unit{Phase: api.Progressing}, nil
 	}
-	for _, step := range steps {
-		r.log.Info("step", "cluster", t.id.Cluster, "unit", t.id.Local(), "action", step.Action, "address", step.Address, "repair", step.Repair)
-		r.metrics.CountStep(t.id.Cluster, string(t.id.Kind), string(step.Action))
-	}
+	r.logSteps(t.id, steps)
 	r.record()
 	return r.saveErr
 }
 
+func (r *Reconciler) logSteps(id spec.UnitID, steps []apply.Step) {
+	for _, step := range steps {
+		r.log.Info("step", "cluster", id.Cluster, "unit", id.Local(), "action", step.Action, "address", step.Address, "repair", step.Repair)
+		r.metrics.CountStep(id.Cluster, string(id.Kind), string(step.Action), step.Repair)
+	}
+}
+
 // touch notes that some of what the task asks for may now exist.
-func (u *unit) touch(t task) {
+func (f *fleet) touch(u *unit, t task) {
 	u.Touched = true
-	if t.remove {
+	if t.desired == nil || t.remove {
 		return
 	}
 	if u.Applied != t.digest {
@@ -120,9 +145,31 @@ func (u *unit) touch(t task) {
 	u.Needs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(u.Needs, t.needs))))
 	if t.desired.Stack != nil {
 		u.Source = t.desired.Stack.Module
-	} else if t.desired.App != nil {
-		u.Source = t.desired.App.Path
+	} else if app := t.desired.App; app != nil {
+		u.Source, u.Namespace, u.ReleaseName, u.Shape = app.Path, app.Namespace, app.ReleaseName, f.shapeOf(app)
+		for _, pods := range app.Pods {
+			if !slices.ContainsFunc(u.Pods, func(known spec.PodSet) bool { return reflect.DeepEqual(known, pods) }) {
+				u.Pods = append(slices.Clip(u.Pods), pods)
+			}
+		}
 	}
+}
+
+// applied notes what an app now is, and returns what its status should say of that.
+func (u *unit) applied(app *spec.DesiredApp) (message string) {
+	u.Version, u.Size, u.Sources = app.Version, len(app.Objects), nil
+	for _, source := range app.Sources {
+		u.Sources = append(u.Sources, api.Source{URL: source.Location, Ref: source.Ref, Revision: source.Revision})
+	}
+	switch {
+	case app.Stopped:
+		return "stopped"
+	case app.SupportMode:
+		return "in support mode"
+	case app.Excused != "":
+		return "its health is not judged while app/" + app.Excused + " is in support mode"
+	}
+	return ""
 }
 
 func (r *Reconciler) finish(u *unit, t task, res result, interrupted bool, took time.Duration) {
@@ -131,6 +178,15 @@ func (r *Reconciler) finish(u *unit, t task, res result, interrupted bool, took 
 	if res.summary != nil {
 		r.stale = r.stale || !reflect.DeepEqual(u.outputs, res.summary.Outputs)
 		u.outputs, u.Size = res.summary.Outputs, res.summary.Resources
+	}
+	if res.connection != nil && res.connection != u.cluster.connection {
+		u.cluster.connection.Close()
+		u.cluster.connection = res.connection
+	}
+	if u.Kind == spec.KindApp {
+		u.noteDrift(t.connection)
+		// What did run is kept from drifting while what is new cannot.
+		u.repair.due = u.repair.due || res.hold != nil || res.err != nil
 	}
 	if interrupted {
 		u.poked = true
@@ -154,14 +210,17 @@ func (r *Reconciler) finish(u *unit, t task, res result, interrupted bool, took 
 	case t.remove:
 		u.Outcome = api.Unit{Phase: api.Ready}
 		r.forget(u)
+	case t.rollback != nil:
+		u.Outcome, t.rollback.Done = api.Unit{Phase: api.Ready}, true
+		u.applied(res.app)
 	default:
-		u.touch(t)
+		r.fleet.touch(u, t)
 		u.Outcome, u.Applied = api.Unit{Phase: api.Ready}, t.digest
-		if app := t.desired.App; app != nil {
-			u.Version, u.Size = app.Version, len(app.Objects)
-		}
-		if res.connection != nil {
-			u.cluster.connection = res.connection
+		if res.app != nil {
+			u.Outcome.Message, u.Pods = u.applied(res.app), t.desired.App.Pods
+			maps.DeleteFunc(u.Credentials, func(name string, _ render.Credential) bool {
+				return t.desired.Credentials[name] == "" && u.desired != nil && u.desired.Credentials[name] == ""
+			})
 		}
 	}
 	u.failures = failures
@@ -184,9 +243,12 @@ func (r *Reconciler) forget(u *unit) {
 	if c.drop(u); u.Kind == spec.KindConnect {
 		for _, app := range c.existingApps() {
 			c.drop(app)
+			r.forgetNotes(app.ID)
 		}
+		c.connection.Close()
 		c.connection = nil
 	}
+	r.forgetNotes(u.ID)
 	// A commit may have brought it back in the meantime.
 	r.stale = true
 }

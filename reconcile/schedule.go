@@ -87,7 +87,12 @@ func (u *unit) outdated(goal string) bool {
 // goal changes when the unit's last run no longer says what a run would do.
 func (f *fleet) goal(u *unit) string {
 	goal := []string{u.id().String(), u.digest, string(u.cluster.Gate), f.lookAlike(u)}
-	if u.leaving() {
+	if u.Kind == spec.KindApp {
+		goal = append(goal, fmt.Sprint(u.cluster.reportsDrift()))
+	}
+	if u.rollingBack() {
+		return "roll back " + u.Rollback.To.ID
+	} else if u.leaving() {
 		goal = append(goal, "remove", f.removalBlocker(u))
 	}
 	return strings.Join(goal, " ")
@@ -129,8 +134,20 @@ func (f *fleet) refusal(u *unit) api.Unit {
 // obstacle is why a unit cannot run now, or else empty.
 func (d decision) obstacle(u *unit) api.Unit {
 	c := u.cluster
+	if obstacle, decided := u.braked(); decided {
+		return obstacle
+	}
 	if refusal := d.refusal(u); refusal.Phase != "" {
 		return refusal
+	}
+	if !u.leaving() && u.desired.Fetching != "" {
+		if c.AppliedRevision == d.history.Revision && u.Outcome.Phase == api.Ready {
+			return u.Outcome // the daemon has restarted
+		}
+		return api.Unit{Phase: api.Progressing, Message: "fetches " + u.desired.Fetching}
+	}
+	if u.Kind == spec.KindApp && u.leaving() && slices.ContainsFunc(c.sortedUnits(), d.isNewChart) {
+		return waitingFor("a new chart, whose objects are known only once it is rendered")
 	}
 	if !u.leaving() && !c.desired.Destroy {
 		// What has not changed is kept from drifting, whatever is wrong upstream.
@@ -138,6 +155,8 @@ func (d decision) obstacle(u *unit) api.Unit {
 		for _, id := range u.desired.Needs {
 			if need := d.unit(id); changed && !d.isSettled(need) || need != nil && need.Outcome.Phase == api.Progressing && need.cancel != nil && u.Kind == spec.KindStack {
 				return waitingFor("%s", relativeName(id, c))
+			} else if changed && need.stopped() && !u.stopped() && !slices.Contains(u.desired.Optional, id) {
+				return waitingFor("%s, which is stopped", relativeName(id, c))
 			}
 		}
 	}
@@ -156,6 +175,16 @@ func (d decision) obstacle(u *unit) api.Unit {
 		return api.Unit{Phase: api.Progressing}
 	}
 	return api.Unit{}
+}
+
+func (u *unit) stopped() bool {
+	return u.desired != nil && u.desired.App != nil && u.desired.App.Stopped
+}
+
+// isNewChart reports whether an app is about to take objects that its draft may not show.
+func (d decision) isNewChart(u *unit) bool {
+	return !u.leaving() && u.desired.App != nil && u.desired.App.Chart != nil &&
+		u.Applied != u.digest && u.Outcome.Phase == api.Progressing && d.obstacle(u).Phase == ""
 }
 
 func relativeName(id spec.UnitID, from *cluster) string {
@@ -200,26 +229,19 @@ func (f *fleet) removalBlocker(u *unit) string {
 	return ""
 }
 
-// lookAlike names a stack that has left the repo with the module of this new one.
-func (f *fleet) lookAlike(u *unit) string {
-	if u.Touched || u.desired == nil || u.desired.Stack == nil {
-		return ""
-	}
-	for other := range f.units() {
-		c := other.cluster
-		left := other.desired == nil && len(c.problems) == 0 && (c == u.cluster || c.desired == nil && u.cluster.AppliedRevision == "")
-		if left && other.Kind == spec.KindStack && other.Size > 0 && other.Source == u.desired.Stack.Module {
-			return relativeName(other.id(), u.cluster)
-		}
-	}
-	return ""
-}
-
 func (f *fleet) untilNextWake(now time.Time) time.Duration {
 	pause := time.Hour
 	for u := range f.units() {
 		if u.cancel == nil && u.blocked.Phase == "" && !u.wake.IsZero() {
 			pause = min(pause, u.wake.Sub(now))
+		}
+		if u.repair.cancel == nil && !u.repair.wake.IsZero() && u.mayRepair() {
+			pause = min(pause, u.repair.wake.Sub(now))
+		}
+	}
+	for held := range f.pauses() {
+		if *held != nil && !(*held).Until.IsZero() {
+			pause = min(pause, (*held).Until.Sub(now))
 		}
 	}
 	return pause

@@ -17,6 +17,10 @@ type cluster struct {
 	files    []string
 	problems spec.Problems
 	apps     map[string]*definition
+
+	// These are resolved before the units are rendered.
+	mirror  spec.Mirror
+	tenants map[string]spec.Tenant
 }
 
 func (p *pass) inherit(d *definition) *cluster {
@@ -49,7 +53,7 @@ func (p *pass) suggest(kind, name string) string {
 }
 
 // placeApps gives each cluster its apps. A selector passes over a cluster that
-// has no API server.
+// has no API server, or no tenant for the App's folder.
 func (p *pass) placeApps() {
 	for _, app := range p.definitions["App"] {
 		target, ok := p.target(app.spec)
@@ -61,7 +65,8 @@ func (p *pass) placeApps() {
 			continue
 		}
 		for _, c := range p.clusters {
-			if target.Matches(c.Metadata) && (target.Selector == nil || c.spec.Get("connect") != nil) {
+			open := c.spec.Get("connect") != nil && (p.tenantFolder(app) == "" || c.tenantFor(app) != "")
+			if target.Matches(c.Metadata) && (target.Selector == nil || open) {
 				c.apps[app.Name] = app
 			}
 		}
@@ -100,13 +105,14 @@ func (p *pass) renderCluster(c *cluster) *spec.DesiredCluster {
 	if len(c.problems) > 0 {
 		return desired
 	}
-	policy := spec.Cluster{Gate: spec.GateDestructive}
+	policy := spec.Cluster{Gate: spec.GateDestructive, Drift: spec.DriftRepair}
 	s := &scope{pass: p, cluster: c, unit: &spec.Unit{}}
-	decode(s, only(c.spec, "gate", "paused", "destroy", "renamedFrom"), "spec", &policy)
+	decode(s, only(c.spec, "gate", "drift", "tenants", "mirror", "paused", "destroy", "renamedFrom"), "spec", &policy)
 	if len(s.unit.Needs) > 0 {
-		s.problemf(c.at, "gate, paused, destroy and renamedFrom cannot come from a stack's output. Write the value out")
+		s.problemf(c.at, "only a Cluster's stacks, vars and connect can use a stack's output. Write the value out")
 	}
-	for _, field := range []string{"stacks", "vars"} {
+	s.checkTenants(policy.Tenants)
+	for _, field := range []string{"stacks", "vars", "tenants"} {
 		if value := c.spec.Get(field); value != nil && !value.Is(node.Map) {
 			s.problemf(value.At, "spec.%s cannot be one reference. Write its keys out", field)
 		}
@@ -118,12 +124,17 @@ func (p *pass) renderCluster(c *cluster) *spec.DesiredCluster {
 		return desired
 	}
 	desired.Gate, desired.Paused, desired.Destroy, desired.RenamedFrom = policy.Gate, policy.Paused, policy.Destroy, policy.RenamedFrom
+	desired.Drift, c.mirror, c.tenants = policy.Drift, policy.Mirror, policy.Tenants
+	for _, name := range slices.Sorted(maps.Keys(c.tenants)) {
+		desired.TenantFolders = append(desired.TenantFolders, c.tenants[name].Folder)
+	}
 
-	add := func(kind spec.Kind, name string, at spec.Position, render func(*scope)) {
+	add := func(kind spec.Kind, name string, at spec.Position, render func(*scope)) *scope {
 		unit := &spec.Unit{ID: spec.UnitID{Cluster: c.Name, Kind: kind, Name: name}, At: at}
 		s := &scope{pass: p, cluster: c, unit: unit, files: p.files()}
 		render(s)
 		desired.Units, p.scopes = append(desired.Units, unit), append(p.scopes, s)
+		return s
 	}
 	for _, name := range slices.Sorted(slices.Values(c.spec.Get("stacks").Names())) {
 		add(spec.KindStack, name, c.spec.Where("stacks", name), (*scope).renderStack)
@@ -131,10 +142,13 @@ func (p *pass) renderCluster(c *cluster) *spec.DesiredCluster {
 	if c.spec.Get("connect") != nil {
 		add(spec.KindConnect, "", c.spec.Where("connect"), (*scope).renderConnect)
 	}
+	apps := map[string]*scope{}
 	for _, name := range slices.Sorted(maps.Keys(c.apps)) {
-		add(spec.KindApp, name, c.apps[name].at, (*scope).renderApp)
+		apps[name] = add(spec.KindApp, name, c.apps[name].at, (*scope).renderApp)
+		desired.Linked = desired.Linked || apps[name].release.Isolate || apps[name].release.Credentials != ""
 		desired.Files = append(desired.Files, c.apps[name].at.File)
 	}
+	link(apps)
 	claim(desired)
 	return desired
 }
@@ -159,7 +173,7 @@ func claim(cluster *spec.DesiredCluster) {
 		if unit.App == nil {
 			continue
 		}
-		for _, object := range unit.App.Objects {
+		for _, object := range unit.App.Owned() {
 			unit.Problems = append(unit.Problems, cluster.Claims.Conflicts(object)...)
 		}
 	}

@@ -42,6 +42,7 @@ func (p *pass) readDefinitions() {
 	} else if err != nil {
 		p.loose(at.Problemf("%v", err))
 	}
+	var read []*definitionFile
 	for _, name := range names {
 		if !isYAML(name) {
 			continue
@@ -50,7 +51,10 @@ func (p *pass) readDefinitions() {
 		if file == nil || !p.files().agrees(file.answers) {
 			file = readDefinitionFile(p.files(), name)
 		}
-		p.next.definitions[name] = file
+		p.next.definitions[name], read = file, append(read, file)
+	}
+	p.findTenantFolders(read)
+	for _, file := range read {
 		p.loose(file.loose...)
 		for _, d := range file.definitions {
 			p.define(d)
@@ -61,6 +65,10 @@ func (p *pass) readDefinitions() {
 func (p *pass) loose(problems ...spec.Problem) { p.fleet.Loose = append(p.fleet.Loose, problems...) }
 
 func (p *pass) define(d *definition) {
+	if folder := p.tenantFolder(d); folder != "" && d.kind != "App" {
+		p.loose(d.at.Problemf("%s is a tenant's folder, where only Apps may be defined. Move this %s out of it", folder, d.kind))
+		return
+	}
 	if first := p.definitions[d.kind][d.Name]; first != nil {
 		twice := d.at.Problemf("%s %s is already defined at %s. Rename or remove one", d.kind, d.Name, first.at)
 		if d.kind == "App" {

@@ -32,6 +32,19 @@ type files struct {
 	tree    fs.FS
 	root    string
 	answers map[probe]string
+	// origin is set if the tree is not the cluster repo.
+	origin spec.Source
+}
+
+// show returns what messages call a file.
+func (f *files) show(name string) string {
+	switch f.origin.Kind {
+	case spec.SourceGit:
+		return f.origin.URL + "//" + name
+	case spec.SourceFile:
+		return f.origin.URL
+	}
+	return name
 }
 
 func (p *pass) files() *files {
@@ -127,8 +140,16 @@ func (f *files) missing(dir, name string) error {
 				siblings = append(siblings, entry.Name())
 			}
 		}
-		return fmt.Sprintf("%s does not exist%s. Commit it, or correct the path", name, spec.Suggest(path.Base(name), siblings))
+		return fmt.Sprintf("%s does not exist%s. Commit it, or correct the path", f.show(name), spec.Suggest(path.Base(name), siblings))
 	})
+}
+
+func (f *files) stat(name string) (fs.FileInfo, error) {
+	resolved, _, err := f.resolve(name)
+	if err != nil {
+		return nil, err
+	}
+	return fs.Lstat(f.tree, path.Join(f.root, resolved))
 }
 
 func (f *files) exists(name string) bool {

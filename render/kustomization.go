@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"path"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -53,97 +52,104 @@ var kustomizationFields = func() (names []string) {
 	return names
 }()
 
-// remote matches what kustomize would download, or run git for.
-var remote = regexp.MustCompile(`(?i)^(git::|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]*@|github\.com[/:])`)
-
 // prepare returns a file as kustomize should read it.
-func (v *kustomizeFS) prepare(name string, e entry) ([]byte, error) {
-	at := cmp.Or(e.namedAt, spec.Position{File: name, Line: 1})
+func (v *kustomizeFS) prepare(in place, e entry) ([]byte, error) {
+	b, name := in.builder, in.name
+	at := cmp.Or(e.namedAt, spec.Position{File: b.tree().show(name), Line: 1})
 	var documents []*node.Node
 	switch {
 	case e.role == roleManifests:
-		for _, document := range v.app.readManifests(name, at) {
-			v.checkPlugin(document)
+		for _, document := range b.readManifests(name, at) {
+			b.checkPlugin(document)
 			documents = append(documents, withOrigin(document))
 		}
 	case e.role == roleYAML:
-		documents = v.app.readYAML(name, at)
+		documents = b.readYAML(name, at)
 		for _, document := range documents {
-			v.checkPlugin(document)
+			b.checkPlugin(document)
 		}
 	case e == entry{} && slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name)):
-		documents = v.app.readYAML(name, at)
-		for _, document := range documents {
-			v.checkKustomization(path.Dir(name), document)
+		for _, document := range b.readYAML(name, at) {
+			v.ownSchema = v.ownSchema || document.Get("openapi") != nil
+			b.checkKustomization(document)
+			documents = append(documents, v.followPaths(in.with(path.Dir(name)), document))
 		}
 	default:
-		data, _ := v.app.readFile(name, at)
+		data := b.readFile(name, at)
 		if e.role == roleEnv {
 			return node.UTF8(data), nil
 		}
-		if !v.app.release.Substitute || !isYAML(name) || !node.HasReference(string(node.UTF8(data))) {
+		if !b.release.Substitute || !b.trusted() || !isYAML(name) || !node.HasReference(string(node.UTF8(data))) {
 			return data, nil
 		}
-		documents = v.app.parseYAML(name, data)
+		documents = b.parseYAML(name, data)
 	}
 	return node.YAML(documents...)
 }
 
-// checkKustomization finds the faults for which kustomize gives no line, and the
-// entries that would make it reach out of the repo.
-func (v *kustomizeFS) checkKustomization(dir string, kustomization *node.Node) {
-	v.ownSchema = v.ownSchema || kustomization.Get("openapi") != nil
+// checkKustomization finds the faults for which kustomize gives no line.
+func (b appBuilder) checkKustomization(kustomization *node.Node) {
 	for key := range kustomization.Fields() {
 		switch {
 		case strings.HasPrefix(key.Text, "helm"):
-			v.app.problemf(key.At, "%s needs the helm program, which Windvane does not run. Commit the chart's rendered output", key.Text)
+			b.problemf(key.At, "%s needs the helm program, which Windvane does not run. Give the chart an App of its own, with `chart`", key.Text)
 		case !slices.Contains(kustomizationFields, key.Text):
-			v.app.problemf(key.At, "unknown field %q in a kustomization%s", key.Text, spec.Suggest(key.Text, kustomizationFields))
+			b.problemf(key.At, "unknown field %q in a kustomization%s", key.Text, spec.Suggest(key.Text, kustomizationFields))
 		}
 	}
-	v.checkPaths(dir, kustomization)
 }
 
-func (v *kustomizeFS) checkPlugin(document *node.Node) {
+// checkPlugin keeps kustomize from fetching anything itself. A plugin's paths are
+// relative to whichever kustomization uses it, so they cannot be followed here.
+func (b appBuilder) checkPlugin(document *node.Node) {
 	if document.Get("apiVersion").String() != "builtin" {
 		return
 	}
-	// Its paths are relative to whichever kustomization uses it.
 	eachPath("", document, func(_ role, value *node.Node, name string) {
 		if remote.MatchString(name) {
-			v.refuseRemote(value)
+			b.problemf(value.At, "a plugin's configuration cannot name %s, which is outside the repo. Commit a copy, or name it in the kustomization", value.Text)
 		}
 	})
 }
 
-func (v *kustomizeFS) refuseRemote(value *node.Node) {
-	v.app.problemf(value.At, "%s is outside the repo, and Windvane does not fetch it. Commit a copy; `kustomize localize` makes one", value.Text)
-}
-
-func (v *kustomizeFS) checkPaths(dir string, kustomization *node.Node) {
+// followPaths notes what each file of a kustomization is for. It returns the
+// kustomization with each remote entry turned into a path to where that is mounted.
+func (v *kustomizeFS) followPaths(dir place, kustomization *node.Node) *node.Node {
+	b, local := dir.builder, map[string]string{}
 	eachPath("", kustomization, func(r role, value *node.Node, name string) {
+		target := dir.with(name)
 		switch {
 		case r == roleYAML && strings.ContainsAny(name, "\n{"):
 			// It is not a path, but the YAML itself.
 			documents, _ := node.Parse(value.At.File, []byte(name))
 			for _, document := range documents {
-				v.checkPlugin(document.PlacedAt(value.At))
+				b.checkPlugin(document.PlacedAt(value.At))
 			}
+			return
 		case remote.MatchString(name):
-			v.refuseRemote(value)
+			var mounted bool
+			if target, mounted = v.mount(b, name, value.At); !mounted {
+				v.incomplete = true
+				return
+			}
+			local[value.Text] = strings.TrimSuffix(value.Text, name) + dir.pathTo(target)
 		case value.Opaque:
-		default:
-			if !path.IsAbs(name) {
-				name = path.Join(dir, name)
-			}
-			resolved, mode, err := v.app.files.resolve(name)
-			if err != nil {
-				v.app.problemf(value.At, "%v", err)
-			} else if mode.IsDir() && !v.app.isKustomization(resolved) {
-				v.app.problemf(value.At, "the folder %s has no kustomization.yaml. Add one, or name its files", name)
-			}
-			v.entries[resolved] = entry{r, value.At}
+			return
+		case !path.IsAbs(name):
+			target.name = path.Join(dir.name, name)
 		}
+		tree := target.builder.tree()
+		resolved, mode, err := tree.resolve(target.name)
+		if err != nil {
+			b.problemf(value.At, "%v", err)
+		} else if mode.IsDir() && !target.builder.isKustomization(resolved) {
+			b.problemf(value.At, "the folder %s has no kustomization.yaml. Add one, or name its files", tree.show(target.name))
+		}
+		v.entries[target.with(resolved).String()] = entry{r, value.At}
+	})
+	return kustomization.Rewrite(func(scalar node.Node) node.Node {
+		scalar.Text = cmp.Or(local[scalar.Text], scalar.Text)
+		return scalar
 	})
 }
 

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -21,8 +20,6 @@ import (
 )
 
 const (
-	// mount is where kustomize sees the repo. Nothing else is there.
-	mount = "/repo"
 	// originAnnotation carries an object's file and line through a build.
 	originAnnotation = "internal.windvane.dev/origin"
 	// overlayDir holds the kustomization that an App's images and patches make.
@@ -34,7 +31,7 @@ var kustomizeLock sync.Mutex
 
 func (b appBuilder) kustomizationIn(dir string) string {
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
-		if b.files.exists(path.Join(dir, name)) {
+		if b.tree().exists(path.Join(dir, name)) {
 			return path.Join(dir, name)
 		}
 	}
@@ -46,16 +43,16 @@ func (b appBuilder) isKustomization(dir string) bool { return b.kustomizationIn(
 // kustomize builds a folder of the repo, or of the generated files.
 func (b appBuilder) kustomize(dir string, at spec.Position, generated map[string][]byte) (documents []*node.Node, ok bool) {
 	if generated == nil {
-		at = spec.Position{File: b.kustomizationIn(dir), Line: 1}
+		at = spec.Position{File: b.tree().show(b.kustomizationIn(dir)), Line: 1}
 	}
 	before := len(b.unit.Problems)
-	view := &kustomizeFS{FileSystem: filesys.MakeFsInMemory(), app: b, generated: generated, entries: map[string]entry{}}
-	built, err := view.build(path.Join(mount, dir))
+	view := &kustomizeFS{FileSystem: filesys.MakeFsInMemory(), mounts: map[string]appBuilder{rootMount: b}, generated: generated, entries: map[string]entry{}}
+	built, err := view.build(path.Join("/", rootMount, dir))
 	if err != nil {
 		// The view's own problems are the cause, and say where. A stand-in for a
 		// value may not be of the type that kustomize wants.
 		if len(b.unit.Problems) == before && !b.partial() {
-			b.problemf(at, "kustomize: %s. Try `kustomize build` on this folder", strings.ReplaceAll(err.Error(), mount+"/", ""))
+			b.problemf(at, "kustomize: %s. Try `kustomize build` on this folder", view.show(err.Error()))
 		}
 		return nil, false
 	}
@@ -117,16 +114,9 @@ func takeOrigin(document *node.Node, fallback spec.Position) *node.Node {
 	return document.PlacedAt(at)
 }
 
-// overlay applies the App's images and patches to its objects.
-func (b appBuilder) overlay(documents []*node.Node) ([]*node.Node, bool) {
-	at := b.resolved.Where("patches")
-	text := func(value string) *node.Node { return node.Text(value, at) }
-	images, patches := &node.Node{Kind: node.List}, &node.Node{Kind: node.List}
-	for _, name := range slices.Sorted(maps.Keys(b.release.Images)) {
-		image := b.release.Images[name]
-		images.Items = append(images.Items, (*node.Node)(nil).With("name", text(name)).
-			With("newName", text(image.Name)).With("newTag", text(image.Tag)).With("digest", text(image.Digest)))
-	}
+// inlinePatches returns the App's patches, with the text of each that is a file.
+func (b appBuilder) inlinePatches() *node.Node {
+	patches := &node.Node{Kind: node.List, At: b.resolved.Where("patches")}
 	for i, patch := range b.release.Patches {
 		written := b.resolved.Get("patches").Items[i]
 		if patch.Path != "" {
@@ -134,90 +124,31 @@ func (b appBuilder) overlay(documents []*node.Node) ([]*node.Node, bool) {
 			if err != nil {
 				b.problemf(written.At, "%v", err)
 			}
-			written = written.With("path", nil).With("patch", text(string(content)))
+			written = written.With("path", nil).With("patch", node.Text(string(content), written.At))
 		}
 		patches.Items = append(patches.Items, written)
+	}
+	return patches
+}
+
+// overlay applies the App's images and patches to its objects.
+func (b appBuilder) overlay(documents []*node.Node) ([]*node.Node, bool) {
+	at := b.resolved.Where("patches")
+	text := func(value string) *node.Node { return node.Text(value, at) }
+	images := node.ListOf()
+	for _, name := range slices.Sorted(maps.Keys(b.release.Images)) {
+		image := b.release.Images[name]
+		images.Items = append(images.Items, (*node.Node)(nil).With("name", text(name)).
+			With("newName", text(image.Name)).With("newTag", text(image.Tag)).With("digest", text(image.Digest)))
 	}
 	var objects []byte
 	for _, document := range documents {
 		objects = append(append(append(objects, "---\n"...), withOrigin(document).JSON()...), '\n')
 	}
-	if b.failed() {
-		return nil, false
-	}
-	kustomization := (*node.Node)(nil).With("resources", &node.Node{Kind: node.List, Items: []*node.Node{text("objects.yaml")}}).
-		With("images", images).With("patches", patches)
+	kustomization := (*node.Node)(nil).With("resources", node.ListOf(text("objects.yaml"))).
+		With("images", images).With("patches", b.resolved.Get("patches"))
 	return b.kustomize(overlayDir, at, map[string][]byte{
 		path.Join(overlayDir, "kustomization.yaml"): kustomization.JSON(),
 		path.Join(overlayDir, "objects.yaml"):       objects,
 	})
-}
-
-var errRefused = errors.New("the file has problems")
-
-// kustomizeFS is the repo as kustomize sees it: decrypted, with references
-// resolved, and with nothing around it. What kustomize writes goes nowhere.
-type kustomizeFS struct {
-	filesys.FileSystem
-	app       appBuilder
-	generated map[string][]byte
-	entries   map[string]entry
-	ownSchema bool
-}
-
-func inRepo(name string) string {
-	if name = path.Clean(name); name == mount {
-		return "."
-	}
-	return strings.TrimPrefix(name, mount+"/")
-}
-
-func (v *kustomizeFS) Exists(name string) bool {
-	_, _, err := v.CleanedAbs(name)
-	return err == nil
-}
-
-func (v *kustomizeFS) IsDir(name string) bool {
-	_, file, err := v.CleanedAbs(name)
-	return err == nil && file == ""
-}
-
-func (v *kustomizeFS) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
-	name = inRepo(name)
-	isDir := name == overlayDir
-	if v.generated == nil {
-		resolved, mode, err := v.app.files.resolve(name)
-		if err != nil {
-			return "", "", err
-		}
-		name, isDir = resolved, mode.IsDir()
-	}
-	if isDir {
-		return filesys.ConfirmedDir(path.Join(mount, name)), "", nil
-	}
-	return filesys.ConfirmedDir(path.Join(mount, path.Dir(name))), path.Base(name), nil
-}
-
-func (v *kustomizeFS) ReadFile(name string) ([]byte, error) {
-	name = inRepo(name)
-	if v.generated != nil {
-		if content, found := v.generated[name]; found {
-			return content, nil
-		}
-		return nil, errRefused
-	}
-	// kustomize tries each entry as a file first, and each name of a kustomization.
-	resolved, mode, err := v.app.files.resolve(name)
-	if err != nil {
-		return nil, err
-	}
-	if mode.IsDir() {
-		return nil, fmt.Errorf("%s is a folder", name)
-	}
-	before := len(v.app.unit.Problems)
-	content, err := v.prepare(name, v.entries[resolved])
-	if err == nil && len(v.app.unit.Problems) > before {
-		err = errRefused
-	}
-	return content, err
 }

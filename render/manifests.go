@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"encoding/base64"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/openapi"
@@ -13,62 +14,60 @@ import (
 	"github.com/windvane-dev/windvane/secrets"
 )
 
-// readManifests returns the objects in a file, with lists opened. A document
-// that is no object is a problem: dropped, it would be pruned.
-func (b appBuilder) readManifests(name string, namedAt spec.Position) []*node.Node {
-	var objects []*node.Node
-	var add func(document *node.Node)
-	add = func(document *node.Node) {
-		if items := document.Get("items"); strings.HasSuffix(document.Get("kind").String(), "List") && document.Get("metadata", "name") == nil {
-			for _, item := range items.Elements() {
-				add(item)
-			}
-			return
-		}
-		for _, field := range []string{"apiVersion", "kind", "metadata.name"} {
-			if document.Get(strings.Split(field, ".")...).String() == "" && !b.failed() {
-				b.problemf(document.At, "this document has no %s, so it is no Kubernetes object. Add it, or move the file out of the app", field)
-				return
-			}
-		}
-		objects = append(objects, document)
-	}
+func (b appBuilder) readManifests(name string, namedAt spec.Position) (objects []*node.Node) {
 	for _, document := range b.readYAML(name, namedAt) {
-		add(document)
+		objects = append(objects, b.objectsIn(document)...)
 	}
 	return objects
 }
 
-// objects never returns nil.
-func (b appBuilder) objects(documents []*node.Node) []spec.Object {
+// objectsIn returns a document, or its items if it is a list. A document that is
+// no object is a problem: dropped, it would be pruned.
+func (b appBuilder) objectsIn(document *node.Node) (objects []*node.Node) {
+	if strings.HasSuffix(document.Get("kind").String(), "List") && document.Get("metadata", "name") == nil {
+		for _, item := range document.Get("items").Elements() {
+			objects = append(objects, b.objectsIn(item)...)
+		}
+		return objects
+	}
+	for _, field := range []string{"apiVersion", "kind", "metadata.name"} {
+		if document.Get(strings.Split(field, ".")...).String() == "" && !b.failed() {
+			b.problemf(document.At, "this document has no %s, so it is no Kubernetes object. Add it, or move the file out of the app", field)
+			return nil
+		}
+	}
+	return []*node.Node{document}
+}
+
+// identify checks each document, and reads what its annotations ask for.
+func (b appBuilder) identify(documents []*node.Node) (manifests []manifest) {
 	clusterScoped := map[spec.ObjectID]bool{}
 	for _, crd := range documents {
 		clusterScoped[definedBy(crd)] = crd.Get("spec", "scope").String() == "Cluster"
 	}
-
-	objects := []spec.Object{}
-	seen := map[spec.ObjectID]spec.Object{}
 	for _, document := range documents {
 		apiVersion := document.Get("apiVersion").String()
-		object := spec.Object{At: document.At, ID: spec.ObjectID{Kind: document.Get("kind").String()}, Version: apiVersion, Defines: definedBy(document)}
+		m := manifest{spec.Object{At: document.At, ID: spec.ObjectID{Kind: document.Get("kind").String()}, Version: apiVersion, Defines: definedBy(document)}, document}
 		if group, version, grouped := strings.Cut(apiVersion, "/"); grouped {
-			object.ID.Group, object.Version = group, version
+			m.ID.Group, m.Version = group, version
 		}
-		if !clusterScoped[object.ID] && !isBuiltinClusterScoped(apiVersion, object.ID.Kind) {
-			object.ID.Namespace = cmp.Or(document.Get("metadata", "namespace").String(), b.release.Namespace, "default")
+		if !clusterScoped[m.ID] && !isBuiltinClusterScoped(apiVersion, m.ID.Kind) {
+			m.ID.Namespace = cmp.Or(document.Get("metadata", "namespace").String(), b.namespace())
 		}
-		object.ID.Name = document.Get("metadata", "name").String()
-		object.Keep = !b.release.Prune || document.Get("metadata", "annotations", spec.PruneAnnotation).String() == "false"
-		b.checkObject(object.ID, document)
-		object.JSON = b.normalize(object.ID, document).JSON()
-
-		if first, twice := seen[object.ID]; !twice {
-			seen[object.ID], objects = object, append(objects, object)
-		} else if string(first.JSON) != string(object.JSON) && !b.partial() {
-			b.problemf(object.At, "%s is defined differently at %s. Keep one", object.ID, first.At)
+		m.ID.Name = document.Get("metadata", "name").String()
+		m.Keep = !b.release.Prune || annotation(document, spec.PruneAnnotation).String() == "false" || b.release.Chart != nil && keptByHelm(m)
+		m.Ignore = append(m.Ignore, items(annotation(document, spec.IgnoreAnnotation))...)
+		for _, check := range b.release.Health {
+			if check.Kind == m.ID.Kind && (check.Group == "" || check.Group == m.ID.Group) {
+				m.Condition = check.Condition
+			}
 		}
+		b.checkObject(m.ID, document)
+		b.checkTenancy(m.ID, m.At)
+		m.document = b.normalize(m.ID, document)
+		manifests = append(manifests, m)
 	}
-	return objects
+	return manifests
 }
 
 func definedBy(document *node.Node) spec.ObjectID {
@@ -92,8 +91,16 @@ func (b appBuilder) checkObject(id spec.ObjectID, document *node.Node) {
 			}
 		}
 	}
-	if prune := document.Get("metadata", "annotations", spec.PruneAnnotation); prune.Is(node.String) && !prune.Opaque && prune.Text != "false" && prune.Text != "true" {
-		b.problemf(prune.At, `%s: %s must be "false" or "true"`, id, spec.PruneAnnotation)
+	for _, name := range []string{spec.PruneAnnotation, spec.RecreateAnnotation, spec.RollAnnotation} {
+		if value := annotation(document, name); value.Is(node.String) && !value.Opaque && value.Text != "false" && value.Text != "true" {
+			b.problemf(value.At, `%s: %s must be "false" or "true"`, id, name)
+		}
+	}
+	if ignore := annotation(document, spec.IgnoreAnnotation); slices.ContainsFunc(items(ignore), func(pointer string) bool { return pointer[0] != '/' }) {
+		b.problemf(ignore.At, "%s: %s must list JSON pointers, such as /spec/replicas", id, spec.IgnoreAnnotation)
+	}
+	if paused := annotation(document, spec.PausedAnnotation); paused != nil {
+		b.problemf(paused.At, "%s: %s is for a live object, and set from here it could never be taken off. Use the App's paused", id, spec.PausedAnnotation)
 	}
 	for scalar := range document.Scalars() {
 		if secrets.HasCiphertext([]byte(scalar.Text)) {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/windvane-dev/windvane/render/spec"
 	"github.com/windvane-dev/windvane/secrets"
@@ -15,14 +16,14 @@ import (
 type memory struct {
 	definitions map[string]*definitionFile
 	decrypted   map[[sha256.Size]byte]*decrypted
-	apps        map[spec.UnitID]*build[[]spec.Object]
+	apps        map[spec.UnitID]*build[*builtApp]
 	modules     map[spec.UnitID]*build[*module]
 }
 
 func newMemory() memory {
 	return memory{
 		definitions: map[string]*definitionFile{}, decrypted: map[[sha256.Size]byte]*decrypted{},
-		apps: map[spec.UnitID]*build[[]spec.Object]{}, modules: map[spec.UnitID]*build[*module]{},
+		apps: map[spec.UnitID]*build[*builtApp]{}, modules: map[spec.UnitID]*build[*module]{},
 	}
 }
 
@@ -35,6 +36,7 @@ type build[T any] struct {
 	answers    map[probe]string
 	references []resolved
 	secrets    []string
+	sources    []sourceUse
 }
 
 // resolved is a reference and the value that it had.
@@ -48,14 +50,19 @@ type resolved struct {
 // changed, and else a new one.
 func rebuild[T any](s *scope, last, next map[spec.UnitID]*build[T], settings string, run func() (T, string)) *build[T] {
 	b := last[s.unit.ID]
-	if b == nil || b.settings != settings || !s.files.agrees(b.answers) || !s.resolvesTo(b.references) {
+	moved := func(use sourceUse) bool { return s.pass.known.Sources[use.source].Revision != use.revision }
+	if b == nil || b.settings != settings || !s.files.agrees(b.answers) || slices.ContainsFunc(b.sources, moved) || !s.resolvesTo(b.references) {
 		s.files, s.references, s.fileSecrets = s.pass.files(), nil, nil
 		b = &build[T]{settings: settings}
 		b.value, b.fingerprint = run()
-		b.answers, b.references, b.secrets = s.files.answers, s.references, s.fileSecrets
+		b.answers, b.references, b.secrets, b.sources = s.files.answers, s.references, s.fileSecrets, s.sources
+	} else {
+		for _, use := range b.sources {
+			s.fetch(use.source, use.at)
+		}
 	}
 	s.unit.Secrets = append(s.unit.Secrets, b.secrets...)
-	if len(s.unit.Problems) == 0 && !s.blind {
+	if len(s.unit.Problems) == 0 && !s.blind && s.unit.Fetching == "" {
 		next[s.unit.ID] = b
 	}
 	return b
@@ -64,7 +71,7 @@ func rebuild[T any](s *scope, last, next map[spec.UnitID]*build[T], settings str
 // resolvesTo resolves the references again, with all that this records about
 // the unit, provided that each has its old value.
 func (s *scope) resolvesTo(references []resolved) bool {
-	trial := &scope{pass: s.pass, cluster: s.cluster, unit: &spec.Unit{}}
+	trial := &scope{pass: s.pass, cluster: s.cluster, tenant: s.tenant, unit: &spec.Unit{ID: s.unit.ID, Credentials: s.unit.Credentials}}
 	for _, reference := range references {
 		if value, problems := trial.resolve(reference.name, reference.at); len(problems) > 0 || !bytes.Equal(value.JSON(), reference.value) {
 			return false
@@ -85,19 +92,23 @@ type decrypted struct {
 }
 
 // decrypt asks for each file's key once, which may be a call to a KMS. Only a
-// failure is tried again in the next pass.
-func (p *pass) decrypt(name string, data []byte) *decrypted {
-	key := sha256.Sum256(append([]byte(name+"\x00"), data...))
+// failure is tried again in the next pass. With a recipient, only its key is used.
+func (p *pass) decrypt(name string, data []byte, recipient string) *decrypted {
+	key := sha256.Sum256(append([]byte(name+"\x00"+recipient+"\x00"), data...))
 	if done := p.next.decrypted[key]; done != nil {
 		return done
 	}
 	result := p.last.decrypted[key]
 	if result == nil || result.blind || result.problems != nil {
 		result = &decrypted{}
+		ring := p.options.Keyring
+		if recipient != "" {
+			ring = ring.Only(recipient)
+		}
 		var err error
-		result.File, err = p.options.Keyring.Decrypt(name, data)
+		result.File, err = ring.Decrypt(name, data)
 		if errors.Is(err, secrets.ErrNoKey) && p.options.KeyOptional {
-			p.fleet.Warnings = append(p.fleet.Warnings, spec.Position{File: name}.Problemf("no key is at hand, so its values and its MAC were not checked"))
+			p.warn(spec.Position{File: name}.Problemf("no key is at hand, so its values and its MAC were not checked"))
 			result.blind = true
 			result.File, err = secrets.Outline(name, data)
 		}

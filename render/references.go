@@ -52,12 +52,14 @@ func (s *scope) resolve(name string, at spec.Position) (*node.Node, spec.Problem
 		return s.variable(r, path[1:])
 	case path[0] == "secrets" && len(path) > 1:
 		return s.secret(r, path[1], path[2:])
+	case path[0] == "credentials" && len(path) > 1:
+		return s.credential(r, strings.Join(path[1:], "."))
 	case path[0] == "stacks" && len(path) > 2:
 		return s.output(r, s.cluster.Name, path[1], path[2:])
 	case path[0] == "clusters" && len(path) > 4 && path[2] == "stacks":
 		return s.output(r, path[1], path[3], path[4:])
 	}
-	return r.fail("unknown reference. Use cluster.name, cluster.labels.KEY, vars.KEY, secrets.NAME.KEY, stacks.NAME.OUTPUT " +
+	return r.fail("unknown reference. Use cluster.name, cluster.labels.KEY, vars.KEY, secrets.NAME.KEY, credentials.NAME, stacks.NAME.OUTPUT " +
 		"or clusters.NAME.stacks.NAME.OUTPUT, or write $${{ for the literal text")
 }
 
@@ -87,13 +89,14 @@ func (s *scope) variable(r reference, path []string) (*node.Node, spec.Problems)
 // secretFile is a file under secrets/.
 type secretFile struct {
 	*decrypted
-	name string
+	// target is where name leads, if that is a link.
+	name, target string
 	// keys is nil if the file is not a map.
 	keys *node.Node
 }
 
-func (p *pass) secretFile(r reference, name string) (*secretFile, spec.Problems) {
-	if file := p.secretFiles[name]; file != nil {
+func (p *pass) secretFile(r reference, name, recipient string) (*secretFile, spec.Problems) {
+	if file := p.secretFiles[name+" "+recipient]; file != nil {
 		return file, file.problems
 	}
 	f := p.files()
@@ -119,7 +122,8 @@ func (p *pass) secretFile(r reference, name string) (*secretFile, spec.Problems)
 		return nil, problems
 	}
 
-	file := &secretFile{decrypted: p.decrypt(matches[0], data), name: matches[0]}
+	file := &secretFile{decrypted: p.decrypt(matches[0], data, recipient), name: matches[0]}
+	file.target, _, _ = f.resolve(file.name)
 	if file.problems == nil {
 		if documents, _ := node.Parse("", file.YAML); len(documents) > 0 {
 			file.keys = documents[0].KeepingText().Rewrite(func(scalar node.Node) node.Node {
@@ -128,12 +132,15 @@ func (p *pass) secretFile(r reference, name string) (*secretFile, spec.Problems)
 			})
 		}
 	}
-	p.secretFiles[name] = file
+	p.secretFiles[name+" "+recipient] = file
 	return file, file.problems
 }
 
 func (s *scope) secret(r reference, name string, path []string) (*node.Node, spec.Problems) {
-	file, problems := s.pass.secretFile(r, name)
+	file, problems := s.pass.secretFile(r, name, s.tenant.recipient())
+	if file != nil && !s.tenant.mayRead(file.target) {
+		return r.fail("%s", s.tenant.refuseSecret(file.target))
+	}
 	if problems != nil {
 		return nil, problems
 	}
@@ -176,6 +183,13 @@ func (s *scope) output(r reference, cluster, stack string, path []string) (*node
 	s.outputs = append(s.outputs, outputUse{r, id, path[0]})
 
 	output := s.pass.known.Outputs[id][path[0]]
+	name := "stacks." + stack + "." + path[0]
+	if cluster != s.cluster.Name {
+		name = "clusters." + cluster + "." + name
+	}
+	if output.Sensitive && !s.tenant.mayRead(name) {
+		return r.fail("%s", s.tenant.refuseSecret(name))
+	}
 	_, problems := r.fail("the stack has no value for this output. OpenTofu leaves out one that is null")
 	if documents, _ := node.ParseJSON("", output.Value); len(documents) > 0 {
 		var value *node.Node

@@ -23,17 +23,42 @@ type Options struct {
 	Keyring *secrets.Keyring
 	// KeyOptional makes a file that no key opens a warning, and not a problem.
 	KeyOptional bool
+	// NetworkOptional does the same for a source whose server does not answer.
+	NetworkOptional bool
+	// MaskChartValues hides secrets from charts, so that their objects can be shown.
+	MaskChartValues bool
 }
 
 // Known is what earlier runs have left. The zero value is a first run.
 type Known struct {
 	// Outputs are those of each stack that has any yet.
 	Outputs map[spec.UnitID]map[string]spec.Output
-	// AppPaths is the folder that each app was last applied from. Git has no
-	// empty folders, so this is what tells an emptied one from a typo.
-	AppPaths map[spec.UnitID]string
+	Apps    map[spec.UnitID]KnownApp
 	// Clusters are those that exist, even if the repo no longer has them.
 	Clusters []string
+	// TenantFolders are those that the clusters had when they were last rendered.
+	TenantFolders []string
+	// Sources are those that have been fetched. The result lists all that are
+	// wanted, and is complete once each of them is here.
+	Sources map[spec.Source]spec.Fetched
+}
+
+// KnownApp is an app as it was last applied.
+type KnownApp struct {
+	// Path tells an emptied folder from a typo: Git has no empty folders.
+	Path    string
+	Version string
+	// Needs names the apps that it depends on.
+	Needs []string
+	Pods  []spec.PodSet
+	// Credentials are those generated for it, by name.
+	Credentials map[string]Credential
+}
+
+// Credential is a password that an app shares with one that it depends on.
+type Credential struct {
+	Provider string `json:"provider"`
+	Password string `json:"password"`
 }
 
 // Renderer renders one tree after another. It is for one goroutine at a time.
@@ -56,11 +81,16 @@ type pass struct {
 	last, next memory
 	fleet      *spec.Fleet
 
-	definitions map[string]map[string]*definition // by kind and name
-	clusters    map[string]*cluster
-	secretFiles map[string]*secretFile
-	outputs     map[spec.UnitID][]string // those that each module declares
-	scopes      []*scope
+	definitions   map[string]map[string]*definition // by kind and name
+	clusters      map[string]*cluster
+	secretFiles   map[string]*secretFile
+	outputs       map[spec.UnitID][]string // those that each module declares
+	scopes        []*scope
+	tenantFolders []string
+}
+
+func (p *pass) warn(warnings ...spec.Problem) {
+	p.fleet.Warnings = append(p.fleet.Warnings, warnings...)
 }
 
 // Render returns what a tree asks for. Faults in the tree are in the result,

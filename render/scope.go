@@ -5,7 +5,6 @@ import (
 
 	"github.com/windvane-dev/windvane/render/internal/node"
 	"github.com/windvane-dev/windvane/render/spec"
-	"github.com/windvane-dev/windvane/secrets"
 )
 
 // scope renders one unit, and records on it all that it comes to depend on.
@@ -14,13 +13,17 @@ type scope struct {
 	cluster *cluster
 	unit    *spec.Unit
 	files   *files
+	tenant  *tenant
+	release spec.Release // an app's
 
-	references  []resolved
-	fileSecrets []string
-	outputs     []outputUse
-	needAt      map[spec.UnitID]spec.Position
-	resolving   []*node.Node // the vars under way
-	// blind is set once a value was used that could not be decrypted.
+	references   []resolved
+	fileSecrets  []string
+	outputs      []outputUse
+	sources      []sourceUse
+	dependencies []dependencyUse
+	needAt       map[spec.UnitID]spec.Position
+	resolving    []*node.Node // the vars under way
+	// blind is set once a value was used that could not be decrypted or fetched.
 	blind bool
 }
 
@@ -35,7 +38,7 @@ func (s *scope) report(problems ...spec.Problem) {
 func (s *scope) failed() bool { return len(s.unit.Problems) > 0 }
 
 // partial reports whether some value only stands in for the real one.
-func (s *scope) partial() bool { return s.blind || s.unit.Awaits != nil }
+func (s *scope) partial() bool { return s.blind || s.unit.Awaits != nil || s.unit.Fetching != "" }
 
 func (s *scope) need(id spec.UnitID, at spec.Position) {
 	if !slices.Contains(s.unit.Needs, id) {
@@ -63,32 +66,44 @@ func decode[T any](s *scope, n *node.Node, path string, target *T) *node.Node {
 	return n
 }
 
+// dependencyUse is one item of a dependsOn.
+type dependencyUse struct {
+	spec.Dependency
+	id spec.UnitID
+	at spec.Position
+}
+
 func (s *scope) dependOn(dependencies []spec.Dependency, list *node.Node) {
 	for i, dependency := range dependencies {
-		id := spec.UnitID{Cluster: s.cluster.Name, Kind: s.unit.ID.Kind, Name: dependency.Peer}
+		id, at := spec.UnitID{Cluster: s.cluster.Name, Kind: s.unit.ID.Kind, Name: dependency.Peer}, list.Items[i].At
 		if dependency.App != "" {
 			id.Kind, id.Name = spec.KindApp, dependency.App
 		} else if dependency.Stack != "" {
 			id.Kind, id.Name = spec.KindStack, dependency.Stack
 		}
-		s.need(id, list.Items[i].At)
+		present := id.Kind == spec.KindApp && s.cluster.apps[id.Name] != nil || id.Kind == spec.KindStack && s.cluster.spec.Get("stacks", id.Name) != nil
+		switch {
+		case s.unit.ID.Kind != spec.KindApp && dependency.Version+dependency.Credential != "":
+			s.problemf(at, "only an App can ask for a version or a credential. Remove it")
+		case present || !dependency.Optional || id.Name == "":
+			if s.need(id, at); dependency.Optional {
+				s.unit.Optional = append(s.unit.Optional, id)
+			}
+			s.dependencies = append(s.dependencies, dependencyUse{dependency, id, at})
+		}
 	}
 }
 
-// readFile returns a file of an app, decrypted if it is a SOPS file.
-func (s *scope) readFile(name string, namedAt spec.Position) ([]byte, bool) {
-	data, err := s.files.read(name)
-	if err != nil {
-		s.problemf(namedAt, "%v", err)
-		return nil, false
+// open decrypts a SOPS file that an app reads.
+func (s *scope) open(name string, data []byte, namedAt spec.Position) []byte {
+	if !s.tenant.mayRead(name) {
+		s.problemf(namedAt, "%s", s.tenant.refuseSecret(name))
+		return nil
 	}
-	if !secrets.Encrypted(data) {
-		return data, true
-	}
-	file := s.pass.decrypt(name, data)
+	file := s.pass.decrypt(name, data, s.tenant.recipient())
 	if s.report(file.problems...); file.problems != nil {
-		return nil, false
+		return nil
 	}
 	s.fileSecrets, s.blind = append(s.fileSecrets, file.Values...), s.blind || file.blind
-	return file.Plain, true
+	return file.Plain
 }

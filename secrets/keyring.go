@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,6 +26,20 @@ const keyTimeout = 30 * time.Second
 // KMS, Vault) in its usual places.
 type Keyring struct {
 	identities []age.Identity
+	// closed is set if no other key may be used.
+	closed bool
+}
+
+// Only returns a keyring that opens files with the age key of one recipient, and
+// with no other key of any type.
+func (k *Keyring) Only(recipient string) *Keyring {
+	only := &Keyring{closed: true}
+	for _, identity := range k.identities {
+		if slices.Contains((&Keyring{identities: []age.Identity{identity}}).Recipients(), recipient) {
+			only.identities = append(only.identities, identity)
+		}
+	}
+	return only
 }
 
 // ParseKeyring reads age keys in the format that age-keygen writes.
@@ -118,6 +133,7 @@ func NewAgeKey() (string, error) {
 type keyService struct {
 	keyservice.LocalClient
 	identities sopsage.ParsedIdentities
+	closed     bool
 }
 
 func (s keyService) Decrypt(ctx context.Context, request *keyservice.DecryptRequest, _ ...grpc.CallOption) (*keyservice.DecryptResponse, error) {
@@ -127,6 +143,10 @@ func (s keyService) Decrypt(ctx context.Context, request *keyservice.DecryptRequ
 		if plain, err := master.Decrypt(); err == nil {
 			return &keyservice.DecryptResponse{Plaintext: plain}, nil
 		}
+	}
+
+	if s.closed {
+		return nil, ErrNoKey
 	}
 
 	// SOPS's local service ignores its context.

@@ -115,7 +115,7 @@ func (k *Keyring) Decrypt(name string, data []byte) (*File, error) {
 	if at := macLine.FindIndex(text); at != nil {
 		metadataLine = lineAt(text, at[1])
 	}
-	service := keyService{LocalClient: keyservice.NewLocalClient(), identities: k.identities}
+	service := keyService{LocalClient: keyservice.NewLocalClient(), identities: k.identities, closed: k.closed}
 	key, err := tree.Metadata.GetDataKeyWithKeyServices([]keyservice.KeyServiceClient{service}, sops.DefaultDecryptionOrder)
 	if err != nil {
 		return nil, &Error{Line: metadataLine, Err: noKeyError(name, tree.Metadata)}

@@ -4,17 +4,16 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
+	"maps"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/windvane-dev/windvane/apply"
+	"github.com/windvane-dev/windvane/apply/kubeclient"
 	"github.com/windvane-dev/windvane/apply/store"
 	"github.com/windvane-dev/windvane/render/spec"
 	"github.com/windvane-dev/windvane/secrets"
@@ -30,68 +29,45 @@ type App struct {
 	Secrets []string
 	// Claims returns the cluster's claims as of the latest commit.
 	Claims func() *spec.Claims
+	// Revision is the commit that Desired is from.
+	Revision string
+	// ReportDrift leaves what was changed by hand as it is.
+	ReportDrift bool
+	// RollBackTo is the ID of a stored release to apply in place of Desired.
+	RollBackTo string
+	// Preview is set if the plan is only to be shown, so that nothing may be stored.
+	Preview bool
+	// Log takes what is worth keeping, and Progress what a run is waiting for.
+	Log, Progress func(text string)
 }
-
-// appRecord is the last applied render.
-type appRecord struct {
-	Objects []applied     `json:"objects"`
-	Secrets []string      `json:"secrets"`
-	Timeout time.Duration `json:"timeout"`
-}
-
-// applied is an object as it was sent, and what the server made of it.
-type applied struct {
-	spec.Object
-	// Implied is set for the App's namespace, which is not in the inventory.
-	Implied         bool   `json:"implied,omitempty"`
-	UID             string `json:"uid"`
-	ResourceVersion string `json:"resourceVersion"`
-	Healthy         bool   `json:"healthy,omitempty"`
-}
-
-type objectKey struct {
-	id      spec.ObjectID
-	implied bool
-}
-
-func (a applied) key() objectKey { return objectKey{a.ID, a.Implied} }
-
-func (a applied) unstructured() (*unstructured.Unstructured, error) {
-	object := &unstructured.Unstructured{}
-	if err := object.UnmarshalJSON(a.JSON); err != nil {
-		// The decoder's error quotes the object.
-		return nil, errors.New("its apiVersion or kind is malformed")
-	}
-	object.SetNamespace(a.ID.Namespace)
-	if !a.Implied {
-		// SetLabels would drop every label if one were null.
-		labels, _, _ := unstructured.NestedNullCoercingStringMap(object.Object, "metadata", "labels")
-		if labels == nil {
-			labels = map[string]string{}
-		}
-		labels[managedLabel] = "true"
-		object.SetLabels(labels)
-	}
-	return object, nil
-}
-
-func appKey(id string) string { return "app/" + id }
 
 // target is one object of a plan.
 type target struct {
 	applied
 	was *applied
-	// step is nil if the object is already as it should be.
+	// live is the object as the plan found it, and outgoing as it is to be sent.
+	live, outgoing *unstructured.Unstructured
+	// step is nil if nothing is to be done to the object.
 	step *apply.Step
 	// settled is set once the object is known to be as it should be.
 	settled bool
+	// drift is set if it is known not to be, and is left so.
+	drift *Drift
+	// changedBy names who has changed it in the cluster, if that is known.
+	changedBy string
 	// unserved is set if the server does not know the kind yet.
 	unserved bool
-	// status is what kstatus last said.
-	status string
+	// autoscaled is set if its replicas were left to an autoscaler, which may go.
+	autoscaled bool
+	// grows has the claims to enlarge, if it is a StatefulSet.
+	grows []growth
+	// status says why it is not healthy, and trouble what its pods or volumes add to that.
+	status, trouble string
 }
 
-func (t *target) changed() bool { return t.was == nil || !bytes.Equal(t.was.JSON, t.JSON) }
+func (t *target) changed() bool {
+	return t.was == nil || t.was.Superseded || !bytes.Equal(t.was.JSON, t.JSON) || !maps.Equal(t.was.Config, t.Config)
+}
 
 func (t *target) fail(err error) error {
 	if t.At.File == "" {
@@ -100,88 +76,98 @@ func (t *target) fail(err error) error {
 	return fmt.Errorf("%s: %s: %w", t.At, t.ID, err)
 }
 
-type appPlan struct {
+// AppPlan is the plan of an app unit.
+type AppPlan struct {
 	cluster *Cluster
-	app     App
-	record  appRecord
-	mask    *secrets.Mask
-	targets []*target
-	senders map[bool]*sender // by whether the objects are implied
-	prune   pruning
-	// repairing is set if the targets are not all that the record holds.
-	repairing bool
+	store   *store.Store
+	// api acts as the app's ServiceAccount, if it has one.
+	api    *kubeclient.Client
+	app    App
+	record appRecord
+
+	// desired is the App's, with its chart rendered, or else a stored release.
+	desired  *spec.DesiredApp
+	secrets  []string
+	mask     *secrets.Mask
+	settings settings
+	releases releases
+	release  releasePlan
+
+	targets  []*target
+	senders  map[bool]*sender // by whether the objects are implied
+	prune    pruning
+	warnings []string
+	// superseded has the objects that this plan has begun to change or delete.
+	superseded map[spec.ObjectID]bool
+
+	// repairing is set if the targets are those of the record, and hinted if only
+	// the ones that a watch gives reason to doubt are compared.
+	repairing, hinted bool
 }
 
-func newPlan(s *store.Store, app App) (*appPlan, error) {
+func newPlan(s *store.Store, app App) (*AppPlan, error) {
 	record, err := store.Get[appRecord](s, appKey(app.ID))
-	p := &appPlan{app: app, record: record, mask: secrets.NewMask(app.Secrets, record.Secrets)}
-	if app.Desired == nil {
-		return p, err
-	}
-	if name := app.Desired.Namespace; name != "" {
-		manifest, _ := json.Marshal(struct {
-			APIVersion string        `json:"apiVersion"`
-			Kind       string        `json:"kind"`
-			Metadata   spec.Metadata `json:"metadata"`
-		}{"v1", "Namespace", spec.Metadata{Name: name, Labels: app.Desired.NamespaceLabels}})
-		p.targets = append(p.targets, &target{applied: applied{Object: spec.Object{ID: spec.NamespaceID(name), Version: "v1", JSON: manifest}, Implied: true}})
-	}
-	for _, object := range app.Desired.Objects {
-		p.targets = append(p.targets, &target{applied: applied{Object: object}})
+	p := &AppPlan{store: s, app: app, record: record, settings: record.Settings, releases: record.Releases}
+	p.settings.Timeout = cmp.Or(p.settings.Timeout, spec.DefaultRelease().Timeout)
+	p.aim(app.Desired, app.Secrets)
+	return p, err
+}
+
+func (c *Cluster) newPlan(app App) (*AppPlan, error) {
+	p, err := newPlan(c.store, app)
+	if p.cluster = c; p.record.Cluster != c.inventory.clusterUID {
+		p.record, p.releases = appRecord{}, releases{}
 	}
 	return p, err
 }
 
+// aim sets what the plan is to reach.
+func (p *AppPlan) aim(desired *spec.DesiredApp, secretValues []string) {
+	p.desired, p.secrets, p.mask, p.targets = desired, secretValues, secrets.NewMask(secretValues, p.record.Secrets), nil
+	if desired == nil {
+		return
+	}
+	p.settings = settings{desired.Namespace, desired.ServiceAccount, desired.Timeout, desired.Adopt, desired.HideValues}
+	if desired.Namespace != "" {
+		p.targets = append(p.targets, namespaceTarget(desired))
+	}
+	for _, object := range desired.Objects {
+		p.targets = append(p.targets, &target{applied: applied{Object: object}})
+	}
+}
+
+// claims are the cluster's, with the app's own as this plan has them.
+func (p *AppPlan) claims() *spec.Claims {
+	if p.desired == p.app.Desired {
+		return p.app.Claims()
+	}
+	return p.app.Claims().Replacing(p.app.Name, p.desired)
+}
+
 // Plan compares an app with the cluster. It asks the server only about objects
 // that changed since they were last applied, in Git or in the cluster.
-func (c *Cluster) Plan(ctx context.Context, app App) (apply.Plan, error) {
-	p, err := newPlan(c.store, app)
+func (c *Cluster) Plan(ctx context.Context, app App) (*AppPlan, error) {
+	p, err := c.newPlan(app)
 	if err != nil {
 		return nil, err
 	}
-	p.cluster = c
-	if err = p.resolveScopes(); err == nil {
-		err = p.compare(ctx)
+	for _, part := range []func(context.Context) error{p.chooseRelease, p.resolveScopes, p.compare, p.planPruning, p.planRelease, p.keepRender} {
+		if err := part(ctx); err != nil {
+			return nil, p.failed(ctx, err)
+		}
 	}
-	if err == nil {
-		err = p.planPruning(ctx)
-	}
-	if err != nil {
-		return nil, p.mask.Error(err)
-	}
+	p.noteDrift()
 	return p, nil
 }
 
-// Repair restores the objects that were last applied, and does nothing else.
-func (c *Cluster) Repair(ctx context.Context, app App) error {
-	app.Desired = nil
-	p, err := newPlan(c.store, app)
-	if err != nil {
-		return err
-	}
-	p.cluster, p.repairing = c, true
-	for _, object := range p.record.Objects {
-		if wanting := app.Claims().Wanting(object.ID); len(wanting) == 0 || slices.Contains(wanting, app.Name) {
-			p.targets = append(p.targets, &target{applied: object})
-		}
-	}
-	if err = p.compare(ctx); err == nil && len(p.Steps()) > 0 {
-		err = c.inventory.update(ctx, func(owners) {})
-	}
-	if err == nil {
-		err = errors.Join(p.send(ctx), p.save())
-	}
-	return p.mask.Error(err)
-}
-
 // resolveScopes asks the server which custom kinds have no namespace.
-func (p *appPlan) resolveScopes() error {
+func (p *AppPlan) resolveScopes(context.Context) error {
 	var errs []error
 	type answer struct {
 		mapping *meta.RESTMapping
 		err     error
 	}
-	answers := map[entry]answer{}
+	answers, claims := map[entry]answer{}, p.claims()
 	for _, t := range p.targets {
 		kind := entry{ObjectID: spec.ObjectID{Group: t.ID.Group, Kind: t.ID.Kind}, Version: t.Version}
 		got, asked := answers[kind]
@@ -190,7 +176,7 @@ func (p *appPlan) resolveScopes() error {
 			answers[kind] = got
 		}
 		switch {
-		case meta.IsNoMatchError(got.err) && p.app.Claims().MakesKind(t.ID.Group, t.ID.Kind):
+		case meta.IsNoMatchError(got.err) && claims.MakesKind(t.ID.Group, t.ID.Kind):
 			t.unserved = true
 		case meta.IsNoMatchError(got.err):
 			errs = append(errs, t.fail(fmt.Errorf("the cluster has no kind %s in %s. Correct apiVersion and kind, or install its CRD", t.ID.Kind, kind.gvk().GroupVersion())))
@@ -198,7 +184,7 @@ func (p *appPlan) resolveScopes() error {
 			return got.err
 		case got.mapping.Scope.Name() == meta.RESTScopeNameRoot && t.ID.Namespace != "":
 			t.ID.Namespace = ""
-			if conflicts := p.app.Claims().Conflicts(t.Object); len(conflicts) > 0 {
+			if conflicts := claims.Conflicts(t.Object); len(conflicts) > 0 {
 				errs = append(errs, conflicts)
 			}
 		}
@@ -206,60 +192,108 @@ func (p *appPlan) resolveScopes() error {
 	return errors.Join(errs...)
 }
 
-func (p *appPlan) Steps() []apply.Step {
-	var steps []apply.Step
+// Steps are in the order in which they are done.
+func (p *AppPlan) Steps() []apply.Step {
+	steps := slices.Concat(p.release.downgrade, p.hookSteps(p.release.before))
 	defined := map[spec.ObjectID]bool{}
 	for _, t := range p.targets {
 		defined[t.ID] = defined[t.ID] || !t.Implied && t.step != nil
 	}
 	for _, t := range p.targets {
 		if t.step != nil && (!t.Implied || !defined[t.ID]) {
+			for _, claim := range t.grows {
+				steps = append(steps, claim.step)
+			}
 			steps = append(steps, *t.step)
 		}
 	}
-	return append(steps, p.prune.steps...)
+	steps = slices.Concat(steps, p.prune.steps, p.hookSteps(p.release.after))
+	for i := 0; p.release.back && i < len(steps); i++ {
+		steps[i].Repair = true
+	}
+	return steps
 }
 
-func (p *appPlan) Discard() {}
+// App is what the plan aims at: with its chart rendered, or a stored release.
+func (p *AppPlan) App() *spec.DesiredApp { return p.desired }
 
-func (p *appPlan) Do(ctx context.Context) error {
+// Warnings are what a reviewer should know beside the steps.
+func (p *AppPlan) Warnings() []string { return p.warnings }
+
+func (p *AppPlan) warnf(format string, args ...any) {
+	p.warnings = append(p.warnings, p.mask.Text(fmt.Sprintf(format, args...)))
+}
+
+// Discard implements [apply.Plan].
+func (p *AppPlan) Discard() {}
+
+// Do implements [apply.Plan].
+func (p *AppPlan) Do(ctx context.Context) error {
 	if err := p.do(ctx); err != nil {
-		return p.mask.Error(err)
+		return p.failed(ctx, err)
 	}
-	if p.prune.deferred != "" {
-		return p.prune.deferred
+	if p.release.rejection != "" {
+		return errors.New(p.release.rejection)
+	}
+	if waiting := cmp.Or(p.heldBack(), p.prune.deferred); waiting != "" {
+		return waiting
 	}
 	return nil
 }
 
-func (p *appPlan) do(ctx context.Context) error {
+func (p *AppPlan) do(ctx context.Context) error {
 	if err := p.own(ctx); err != nil {
 		return err
 	}
-	err := p.send(ctx)
-	if err == nil {
-		err = p.doPruning(ctx)
+	// What was compared before one of these waits is out of date after it.
+	if waited, err := p.awaitTerminating(ctx); waited {
+		return cmp.Or(err, apply.ErrPlanAgain)
 	}
-	if err == nil && p.app.Desired != nil && p.app.Desired.Wait {
-		// The wait may be long, and what was sent must outlast a crash in it.
-		if slices.ContainsFunc(p.targets, func(t *target) bool { return !t.Healthy }) {
-			err = p.save()
-		}
-		if err == nil {
-			err = p.await(ctx, p.targets)
-		}
+	if len(p.release.before) > 0 {
+		return cmp.Or(p.runEarlyHooks(ctx), apply.ErrPlanAgain)
 	}
-	return errors.Join(err, p.save())
+
+	// What a rollback would need is pruned only once the release has proved itself.
+	pruneLast := p.mayRollBack()
+	err := p.locked(ctx, func() error {
+		if err := p.begin(); err != nil {
+			return err
+		}
+		if err := p.send(ctx, p.targets); err != nil || pruneLast {
+			return err
+		}
+		return p.doPruning(ctx)
+	})
+	p.cluster.follow(ctx)
+	if err != nil || p.desired == nil {
+		return err
+	}
+	if err := p.prove(ctx); err != nil {
+		return p.reject(ctx, err)
+	}
+	return p.locked(ctx, func() error {
+		if pruneLast {
+			if err := p.doPruning(ctx); err != nil {
+				return err
+			}
+		}
+		return p.complete(ctx)
+	})
+}
+
+// locked makes changes and records them, with no repair in between.
+func (p *AppPlan) locked(ctx context.Context, change func() error) error {
+	unlock, err := p.cluster.lock(ctx, p.app.ID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return errors.Join(change(), p.save())
 }
 
 // own adds the objects to the inventory, which comes before applying them.
-func (p *appPlan) own(ctx context.Context) error {
-	var entries []entry
-	for _, t := range p.targets {
-		if !t.Implied {
-			entries = append(entries, entryFor(t.Object))
-		}
-	}
+func (p *AppPlan) own(ctx context.Context) error {
+	entries := p.entries()
 	listed := p.cluster.inventory.current()[p.app.Name]
 	trial := owners{p.app.Name: listed}
 	if trial.add(p.app.Name, true, entries...); slices.Equal(trial[p.app.Name], listed) && len(p.Steps()) == 0 {
@@ -268,42 +302,17 @@ func (p *appPlan) own(ctx context.Context) error {
 	return p.cluster.inventory.update(ctx, func(o owners) { o.add(p.app.Name, true, entries...) })
 }
 
-// save records what is known to be applied, and keeps the record of all else
-// that the app still owns.
-func (p *appPlan) save() error {
-	next := appRecord{Secrets: p.app.Secrets, Timeout: p.timeout()}
-	done := map[objectKey]bool{}
+// entries are all that the app is to own.
+func (p *AppPlan) entries() (entries []entry) {
 	for _, t := range p.targets {
-		if t.settled {
-			next.Objects, done[t.key()] = append(next.Objects, t.applied), true
+		if !t.Implied {
+			entries = append(entries, entryFor(t.Object))
 		}
 	}
-	owned := map[spec.ObjectID]bool{}
-	for _, e := range p.cluster.inventory.current()[p.app.Name] {
-		owned[e.ObjectID] = true
-	}
-	for _, object := range p.record.Objects {
-		if !done[object.key()] && owned[object.ID] && !object.Implied {
-			next.Objects, next.Secrets = append(next.Objects, object), slices.Concat(p.record.Secrets, p.app.Secrets)
+	if p.desired != nil {
+		for _, hook := range p.desired.Owned()[len(p.desired.Objects):] {
+			entries = append(entries, entryFor(hook))
 		}
 	}
-	if p.repairing {
-		next.Secrets = p.record.Secrets
-	}
-	next.Secrets = slices.Compact(slices.Sorted(slices.Values(next.Secrets)))
-	if len(next.Objects) == 0 && p.app.Desired == nil {
-		return p.cluster.store.Delete(appKey(p.app.ID))
-	}
-	if reflect.DeepEqual(next, p.record) {
-		return nil
-	}
-	p.record = next
-	return store.Put(p.cluster.store, appKey(p.app.ID), next)
-}
-
-func (p *appPlan) timeout() time.Duration {
-	if p.app.Desired != nil {
-		return p.app.Desired.Timeout
-	}
-	return cmp.Or(p.record.Timeout, spec.DefaultRelease().Timeout)
+	return entries
 }

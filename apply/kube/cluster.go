@@ -1,6 +1,6 @@
 // Package kube plans and applies the objects of apps with server-side apply. It
-// keeps the inventory of which app owns which object, prunes by it, and waits
-// for health.
+// keeps the inventory of which app owns which object, prunes by it, runs hooks,
+// waits for health, and watches for drift.
 package kube
 
 import (
@@ -10,9 +10,7 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/windvane-dev/windvane/apply/kubeclient"
 	"github.com/windvane-dev/windvane/apply/store"
@@ -37,12 +35,34 @@ type Cluster struct {
 	client    *kubeclient.Client
 	inventory *inventory
 
-	mu sync.Mutex
-	// versions is the latest resourceVersion seen of each object. One that is
-	// not here may be in any state.
-	versions     map[spec.ObjectID]string
+	// onDrift is nil if nothing is watched.
+	onDrift func(app string)
+
+	mu           sync.Mutex
+	sightings    map[spec.ObjectID]sighting
+	ticks        int
 	observations int
-	handovers    map[string]int
+	// listed has the version of each kind's last list, for its watch to start from.
+	listed    map[schema.GroupVersionKind]string
+	watchers  map[schema.GroupVersionKind]watcher
+	closed    bool
+	fights    map[spec.ObjectID]fight
+	handovers map[string]int // by the app's name
+
+	// These go by the app's ID.
+	locks map[string]chan struct{}
+	drift map[string]map[spec.ObjectID]Drift
+	news  map[string]string
+}
+
+func newCluster(connection Connection, api *kubeclient.Client, uid string) *Cluster {
+	return &Cluster{
+		store: connection.Store, connect: connection.Desired, client: api, onDrift: connection.OnDrift,
+		inventory: &inventory{client: api, cluster: connection.Cluster, clusterUID: uid, installation: connection.Store.Installation()},
+		sightings: map[spec.ObjectID]sighting{}, listed: map[schema.GroupVersionKind]string{}, watchers: map[schema.GroupVersionKind]watcher{},
+		fights: map[spec.ObjectID]fight{}, handovers: map[string]int{},
+		locks: map[string]chan struct{}{}, drift: map[string]map[spec.ObjectID]Drift{}, news: map[string]string{},
+	}
 }
 
 // Epoch changes whenever an app is worth planning again for the cluster's sake:
@@ -56,53 +76,29 @@ func (c *Cluster) Epoch(app string) string {
 // Apps lists the apps that own objects.
 func (c *Cluster) Apps() []string { return c.inventory.current().apps() }
 
-// observe lists each kind in use once, by its metadata alone. The objects of a
-// kind that cannot be listed are left unknown, so each of them is fetched.
-func (c *Cluster) observe(ctx context.Context) {
-	kinds := map[schema.GroupVersionKind]bool{namespaceKind: true}
-	for _, entries := range c.inventory.current() {
-		for _, e := range entries {
-			kinds[e.gvk()] = true
-		}
-	}
-	var mu sync.Mutex
-	versions := map[spec.ObjectID]string{}
-	var group errgroup.Group
-	group.SetLimit(concurrency)
-	for kind := range kinds {
-		group.Go(func() error {
-			var list metav1.PartialObjectMetadataList
-			list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-			var options []client.ListOption
-			if kind != namespaceKind {
-				options = append(options, client.HasLabels{managedLabel})
-			}
-			err := c.client.List(ctx, &list, options...)
-			mu.Lock()
-			defer mu.Unlock()
-			for _, item := range list.Items {
-				versions[spec.ObjectID{Group: kind.Group, Kind: kind.Kind, Namespace: item.Namespace, Name: item.Name}] = item.ResourceVersion
-			}
-			return err
-		})
-	}
-	_ = group.Wait()
+// lock keeps an app's repairs and its plan from writing at the same time.
+func (c *Cluster) lock(ctx context.Context, id string) (unlock func(), err error) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.versions = versions
-	c.observations++
+	if c.locks[id] == nil {
+		c.locks[id] = make(chan struct{}, 1)
+	}
+	held := c.locks[id]
+	c.mu.Unlock()
+	select {
+	case held <- struct{}{}:
+		return func() { <-held }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
-func (c *Cluster) seen(id spec.ObjectID) string {
+// isNews reports whether a text differs from the last one on a subject.
+func (c *Cluster) isNews(subject, text string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.versions[id]
-}
-
-func (c *Cluster) see(id spec.ObjectID, resourceVersion string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.versions[id] = resourceVersion
+	last := c.news[subject]
+	c.news[subject] = text
+	return last != text
 }
 
 // each calls do for the items side by side, and returns their errors in order.

@@ -4,35 +4,39 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/fluxcd/pkg/ssa"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/windvane-dev/windvane/apply"
 	"github.com/windvane-dev/windvane/apply/store"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
-// stages puts first what the server needs before it accepts the rest.
+// stageOf puts first what the server needs before it accepts the rest.
+func stageOf(t *target) int {
+	switch {
+	case t.ID == spec.NamespaceID(t.ID.Name), t.Defines != spec.ObjectID{}:
+		return 0
+	case !t.ID.IsCustom() && strings.HasSuffix(t.ID.Kind, "Class"), t.ID.Is("ClusterRole", "Role", "ServiceAccount", "ResourceQuota", "LimitRange"):
+		return 1
+	}
+	return 2
+}
+
 func stages(targets []*target) [][]*target {
 	staged := make([][]*target, 3)
 	for _, t := range targets {
-		stage := 2
-		switch kind := t.ID.Kind; {
-		case t.ID == spec.NamespaceID(t.ID.Name), t.Defines != spec.ObjectID{}:
-			stage = 0
-		case strings.Contains(t.ID.Group, ".") && !strings.HasSuffix(t.ID.Group, ".k8s.io"):
-		case strings.HasSuffix(kind, "Class"), slices.Contains([]string{"ClusterRole", "Role", "ServiceAccount", "ResourceQuota", "LimitRange"}, kind):
-			stage = 1
-		}
-		staged[stage] = append(staged[stage], t)
+		staged[stageOf(t)] = append(staged[stageOf(t)], t)
 	}
 	return staged
 }
 
-func (p *appPlan) recall() {
+func (p *AppPlan) recall() {
 	was := map[objectKey]*applied{}
 	for i, object := range p.record.Objects {
 		was[object.key()] = &p.record.Objects[i]
@@ -43,31 +47,52 @@ func (p *appPlan) recall() {
 }
 
 // compare gives a step to each object that needs one, by a dry run on the server.
-func (p *appPlan) compare(ctx context.Context) error {
+// A repair goes on past an object that it cannot compare.
+func (p *AppPlan) compare(ctx context.Context) (err error) {
 	p.recall()
 	p.senders = map[bool]*sender{
-		false: newSender(p.cluster.client, fieldManager),
+		false: newSender(p.api, fieldManager),
 		// Each app labels a namespace under its own name, so that several can.
-		true: newSender(p.cluster.client, fieldManager+"/"+p.app.Name),
+		true: newSender(p.api, fieldManager+"/"+p.app.Name),
 	}
 	var earlier []*target // with steps, in earlier stages
 	for _, stage := range stages(p.targets) {
-		if err := each(stage, func(t *target) error { return p.compareOne(ctx, t, earlier) }); err != nil {
+		err = errors.Join(err, each(stage, func(t *target) error {
+			if err := p.compareOne(ctx, t, earlier); err != nil {
+				t.step = nil
+				return t.fail(err)
+			}
+			p.tolerate(t)
+			return nil
+		}))
+		if err != nil && !p.repairing {
 			return err
 		}
 		earlier = append(earlier, slices.DeleteFunc(slices.Clone(stage), func(t *target) bool { return t.step == nil })...)
 	}
-	return nil
+	return err
 }
 
-func (p *appPlan) compareOne(ctx context.Context, t *target, earlier []*target) error {
-	if !t.changed() && t.was.ResourceVersion != "" && t.was.ResourceVersion == p.cluster.seen(t.ID) {
-		t.UID, t.ResourceVersion, t.Healthy, t.settled = t.was.UID, t.was.ResourceVersion, t.was.Healthy, true
+// untouched reports whether the object is known to be as it was last applied.
+func (p *AppPlan) untouched(t *target) bool {
+	seen := p.cluster.expect(p.app.Name, t.ID)
+	if t.changed() || seen.stamp == "" || t.Condition != t.was.Condition {
+		return false
+	}
+	return t.was.ResourceVersion == seen.version || p.hinted && !seen.wary && t.was.Stamp == seen.stamp
+}
+
+func (t *target) carryOver() {
+	t.UID, t.ResourceVersion, t.Stamp, t.Healthy, t.settled = t.was.UID, t.was.ResourceVersion, t.was.Stamp, t.was.Healthy, true
+}
+
+func (p *AppPlan) compareOne(ctx context.Context, t *target, earlier []*target) (err error) {
+	if p.untouched(t) {
+		t.carryOver()
 		return nil
 	}
-	object, err := t.unstructured()
-	if err != nil {
-		return t.fail(err)
+	if t.outgoing, err = t.unstructured(); err != nil {
+		return err
 	}
 	var container *target // its Namespace or CRD, if that changes too
 	if i := slices.IndexFunc(earlier, func(other *target) bool { return entryFor(other.Object).contains(entryFor(t.Object)) }); i >= 0 {
@@ -76,63 +101,131 @@ func (p *appPlan) compareOne(ctx context.Context, t *target, earlier []*target) 
 	sender := p.senders[t.Implied]
 	switch {
 	case container != nil && container.step.Action == apply.Create:
-		sender.noteAbsent(object)
-		p.setStep(t, apply.Create, nil, object.Object)
+		sender.noteAbsent(t.outgoing)
+		p.setStep(t, apply.Create, nil, t.outgoing.Object)
 		return nil
 	case t.unserved || bytes.Contains(t.JSON, []byte(spec.Unknown)):
 		p.sketch(t)
 		return nil
+	case t.Implied && p.api != p.cluster.client && p.onlyNeedsToExist(ctx, t):
+		return nil
 	}
 
-	change, _, _, err := sender.Diff(ctx, object, ssa.DiffOptions{})
-	live, merged, getErr := sender.answers(object)
+	if t.live, err = sender.fetch(ctx, t.outgoing); err != nil {
+		return explain(err)
+	}
 	switch {
-	case getErr != nil:
-		return t.fail(getErr)
-	case live != nil && live.GetDeletionTimestamp() != nil:
-		return t.fail(errors.New("it is being deleted, and is applied again once it is gone. If that takes long, look at its finalizers"))
-	case err != nil && p.mayPassLater(t, err, container, len(earlier) > 0):
-		if live == nil {
-			p.setStep(t, apply.Create, nil, object.Object)
-		} else {
-			p.sketch(t)
-		}
-	case err != nil:
-		return t.fail(explain(err))
-	case change.Action == ssa.CreatedAction || live == nil:
-		p.setStep(t, apply.Create, nil, object.Object)
-	case change.Action == ssa.ConfiguredAction:
-		p.setStep(t, apply.Update, live.Object, merged.Object)
+	case t.live == nil && !t.changed() && expires(t.Object):
+		t.carryOver()
+		t.Healthy = true
+		return nil
+	case t.live == nil:
+	case t.live.GetAnnotations()[spec.PausedAnnotation] == "true":
+		t.drift = &Drift{State: DriftPaused}
+		return nil
+	case t.live.GetDeletionTimestamp() != nil:
+		p.setStep(t, apply.Create, nil, t.outgoing.Object)
+		t.step.Reason = "the old one is being deleted, and has to be gone first"
+		return nil
 	default:
+		if err := p.checkOwner(t); err != nil {
+			return err
+		}
+		if err := p.tailor(ctx, t); err != nil {
+			return err
+		}
+	}
+	return p.dryRun(ctx, t, container, len(earlier) > 0)
+}
+
+// onlyNeedsToExist spares a ServiceAccount any right to a namespace that is there
+// and is to get no labels.
+func (p *AppPlan) onlyNeedsToExist(ctx context.Context, t *target) bool {
+	if len(t.outgoing.GetLabels()) > 0 {
+		return false
+	}
+	live, err := get(ctx, p.cluster.client, entryFor(t.Object))
+	if err == nil {
 		p.settle(t, live)
+	}
+	return err == nil
+}
+
+// expires reports whether an object is a Job that goes by itself once it is done.
+// To make it again would run it for ever.
+func expires(object spec.Object) bool {
+	return object.ID.Is("Job") && bytes.Contains(object.JSON, []byte(`"ttlSecondsAfterFinished":`))
+}
+
+func (p *AppPlan) dryRun(ctx context.Context, t, container *target, hasEarlier bool) error {
+	sender := p.senders[t.Implied]
+	change, _, _, err := sender.Diff(ctx, t.outgoing, ssa.DiffOptions{})
+	switch {
+	case err == nil:
+	case t.live != nil && apierrors.IsInvalid(err):
+		return p.planAroundRefusal(ctx, t, err)
+	case !p.mayPassLater(t, err, container, hasEarlier):
+		return explain(err)
+	case t.live != nil:
+		p.sketch(t)
+		return nil
+	}
+	if t.live == nil {
+		p.setStep(t, apply.Create, nil, t.outgoing.Object)
+		return nil
+	}
+	merged := sender.exchange(t.outgoing).merged
+	t.changedBy = changedBy(t.live, merged)
+	p.cluster.setWary(t.ID, !t.Implied && !ownFields(t.live).Equals(ownFields(merged)))
+	differs := change.Action == ssa.ConfiguredAction
+	if stripped := withoutStrayFields(merged); stripped != nil && !t.Implied {
+		// The server puts back those that are only defaults.
+		if err := p.api.Update(ctx, stripped, client.DryRunAll); err != nil {
+			stripped = withoutStrayFields(merged)
+		}
+		merged, differs = stripped, !reflect.DeepEqual(presentable(t.live.Object), presentable(stripped.Object))
+	}
+	if t.grows != nil {
+		p.planRecreation(t, "its claim template grows, which Kubernetes allows only in a new StatefulSet. Its pods and volumes stay")
+	} else if differs {
+		p.setStep(t, apply.Update, t.live.Object, merged.Object)
+	} else {
+		p.settle(t, t.live)
 	}
 	return nil
 }
 
 // mayPassLater reports whether a dry run may have failed only for want of what
 // comes before the object. It is then run again just before it is applied.
-func (p *appPlan) mayPassLater(t *target, err error, container *target, hasEarlier bool) bool {
+func (p *AppPlan) mayPassLater(t *target, err error, container *target, hasEarlier bool) bool {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) {
 		if details := status.Status().Details; details != nil && details.Kind == "namespaces" {
-			return p.app.Claims().MakesNamespace(t.ID.Namespace)
+			return p.claims().MakesNamespace(t.ID.Namespace)
 		}
-		return hasEarlier || p.app.Claims().MakesKind(t.ID.Group, t.ID.Kind)
+		return hasEarlier || p.claims().MakesKind(t.ID.Group, t.ID.Kind)
 	}
 	return container != nil && container.Defines != spec.ObjectID{} || hasEarlier && apierrors.IsForbidden(err)
 }
 
-func (p *appPlan) setStep(t *target, action apply.Action, before, after map[string]any) {
+func (p *AppPlan) setStep(t *target, action apply.Action, before, after map[string]any) {
 	t.step = &apply.Step{
-		Address: p.mask.Text(t.ID.String()), Action: action, Diff: showChange(before, after, p.mask),
+		Address: p.mask.Text(t.ID.String()), Action: action, Diff: p.showChange(before, after),
 		Repair: !t.changed(), Identity: string(t.JSON),
 	}
-	if t.step.Repair {
-		t.step.Reason = "it was changed or deleted in the cluster"
+	switch {
+	case t.step.Repair && action == apply.Create:
+		t.step.Reason = "it was deleted in the cluster"
+	case t.step.Repair:
+		t.step.Reason = "it was changed in the cluster" + prefixed(", by ", t.changedBy)
+	case t.was == nil && t.changedBy != "":
+		t.step.Reason = "it is adopted from " + t.changedBy
+	case t.rolls():
+		t.step.Reason = "configuration that its pods read changes, so they are replaced"
 	}
 }
 
 // sketch gives a step by what was last applied, without asking the server.
-func (p *appPlan) sketch(t *target) {
+func (p *AppPlan) sketch(t *target) {
 	after, err := t.unstructured()
 	if err != nil {
 		return
@@ -145,7 +238,7 @@ func (p *appPlan) sketch(t *target) {
 }
 
 // Sketch compares an app with what was last applied, for when its cluster cannot
-// be asked. It shows neither drift nor pruning.
+// be asked. It shows no drift, pruning or hooks.
 func Sketch(s *store.Store, app App) ([]apply.Step, error) {
 	p, err := newPlan(s, app)
 	p.recall()

@@ -26,6 +26,9 @@ type Connection struct {
 	TakeOver bool
 	// Current is the cluster's open connection, if it has one.
 	Current *Cluster
+	// OnDrift, if set, has the cluster watched until [Cluster.Close]. It is called
+	// with the name of an app that may need a repair, and must not block.
+	OnDrift func(app string)
 }
 
 type connectRecord struct {
@@ -63,8 +66,7 @@ func Connect(ctx context.Context, connection Connection) (*ConnectPlan, error) {
 		return nil, err
 	}
 	if c == nil || c.client != api || c.inventory.clusterUID != p.record.UID || c.inventory.cluster != connection.Cluster {
-		c = &Cluster{store: connection.Store, connect: connection.Desired, client: api, handovers: map[string]int{}}
-		c.inventory = &inventory{client: api, cluster: connection.Cluster, clusterUID: p.record.UID, installation: connection.Store.Installation()}
+		c = newCluster(connection, api, p.record.UID)
 	}
 	// A daemon that has lost a cluster to another must not take it back.
 	if err := c.inventory.open(ctx, p.formerName(), connection.TakeOver && connection.Current == nil); err != nil {
@@ -116,12 +118,17 @@ func (p *ConnectPlan) Steps() []apply.Step {
 	}}
 }
 
-// Do puts the inventory in this installation's name, and pins the cluster.
+// Do puts the inventory in this installation's name, pins the cluster, and
+// starts to watch it.
 func (p *ConnectPlan) Do(ctx context.Context) error {
-	if err := p.cluster.inventory.claim(ctx, p.formerName()); err != nil || p.was == p.record {
-		return err
+	err := p.cluster.inventory.claim(ctx, p.formerName())
+	if err == nil && p.was != p.record {
+		err = store.Put(p.cluster.store, p.key, p.record)
 	}
-	return store.Put(p.cluster.store, p.key, p.record)
+	if err == nil {
+		p.cluster.follow(ctx)
+	}
+	return err
 }
 
 // Discard implements [apply.Plan].
@@ -157,7 +164,7 @@ func (p disconnectPlan) Do(ctx context.Context) error {
 		_ = p.Current.inventory.remove(ctx)
 	}
 	for _, id := range p.apps {
-		if err := p.Store.Delete(appKey(id)); err != nil {
+		if err := forgetApp(p.Store, id); err != nil {
 			return err
 		}
 	}

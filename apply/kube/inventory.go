@@ -21,11 +21,12 @@ type entry struct {
 	Version string        `json:"version"`
 	Defines spec.ObjectID `json:"defines,omitzero"`
 	// Keep is the prune protection that was last applied.
-	Keep bool `json:"keep,omitempty"`
+	Keep    bool `json:"keep,omitempty"`
+	Derived bool `json:"derived,omitempty"`
 }
 
 func entryFor(object spec.Object) entry {
-	return entry{ObjectID: object.ID, Version: object.Version, Defines: object.Defines, Keep: object.Keep}
+	return entry{ObjectID: object.ID, Version: object.Version, Defines: object.Defines, Keep: object.Keep, Derived: object.Derived}
 }
 
 func (e entry) gvk() schema.GroupVersionKind {

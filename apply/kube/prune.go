@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -18,10 +17,9 @@ import (
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
-// precious are the kinds whose deletion takes data, or other objects, with it.
-var precious = []spec.ObjectID{
-	{Kind: "Namespace"}, {Kind: "PersistentVolume"}, {Kind: "PersistentVolumeClaim"},
-	{Group: "apps", Kind: "StatefulSet"}, {Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"},
+// isPrecious reports whether deleting an object takes data, or other objects, with it.
+func isPrecious(id spec.ObjectID) bool {
+	return id.Is("Namespace", "PersistentVolume", "PersistentVolumeClaim", "StatefulSet", "CustomResourceDefinition")
 }
 
 var systemNamespaces = []string{"default", "kube-system", "kube-public", "kube-node-lease", systemNamespace}
@@ -32,7 +30,8 @@ type stray struct {
 	// heir is the app that gets it, or kept is why it stays with no owner.
 	heir, kept string
 	// live is set if it is to be deleted.
-	live *unstructured.Unstructured
+	live   *unstructured.Unstructured
+	paused bool
 }
 
 type pruning struct {
@@ -59,27 +58,34 @@ func heir(e entry, app string, claims *spec.Claims, inventory owners) string {
 	return inventory.using(e, app)
 }
 
-func (p *appPlan) planPruning(ctx context.Context) error {
-	inventory, claims := p.cluster.inventory.current(), p.app.Claims()
+func (p *AppPlan) planPruning(ctx context.Context) error {
+	inventory, claims := p.cluster.inventory.current(), p.claims()
 	desired := map[spec.ObjectID]bool{}
-	for _, t := range p.targets {
-		desired[t.ID] = desired[t.ID] || !t.Implied
+	for _, e := range p.entries() {
+		desired[e.ObjectID] = true
 	}
 	var doomed []*stray
-	survivors := 0
+	survivors, losses := 0, 0
 	for _, e := range inventory[p.app.Name] {
 		if desired[e.ObjectID] {
-			survivors++
+			if !e.Derived {
+				survivors++
+			}
 			continue
 		}
 		switch s := (&stray{entry: e, heir: heir(e, p.app.Name, claims, inventory)}); {
 		case s.heir == p.app.Name:
 		case s.heir != "":
 			p.prune.strays = append(p.prune.strays, s)
+		case p.release.back && isPrecious(e.ObjectID):
+			// A rollback destroys no data. The next release decides.
 		case len(claims.Unsure) > 0:
 			p.prune.deferred = apply.Waiting(fmt.Sprintf("%s is not pruned while the objects of %s are not known: it may have moved there", p.mask.Text(e.String()), claims.Unsure[0]))
 		default:
 			p.prune.strays, doomed = append(p.prune.strays, s), append(doomed, s)
+			if !e.Derived {
+				losses++
+			}
 		}
 	}
 	if err := p.spare(ctx, doomed); err != nil {
@@ -87,7 +93,14 @@ func (p *appPlan) planPruning(ctx context.Context) error {
 	}
 
 	// Renaming an app's one object is not the end of the app.
-	everything := p.app.Desired == nil || len(p.app.Desired.Objects) == 0 || survivors == 0 && len(doomed) > 1
+	everything := p.desired == nil || !p.release.back && (survivors == 0 && losses > 1 ||
+		losses > 0 && !slices.ContainsFunc(p.desired.Objects, func(object spec.Object) bool { return !object.Derived }))
+	p.prune.strays = slices.DeleteFunc(p.prune.strays, func(s *stray) bool {
+		if s.paused {
+			p.prune.deferred = waitingOnPause(p.mask.Text(s.String()))
+		}
+		return s.paused
+	})
 	for _, s := range p.prune.strays {
 		step := apply.Step{Address: p.mask.Text(s.String())}
 		switch {
@@ -99,7 +112,7 @@ func (p *appPlan) planPruning(ctx context.Context) error {
 			continue
 		default:
 			step.Action, step.Identity = apply.Delete, string(s.live.GetUID())
-			step.Destructive = everything || slices.Contains(precious, spec.ObjectID{Group: s.Group, Kind: s.Kind})
+			step.Destructive = everything && !s.Derived || isPrecious(s.ObjectID)
 		}
 		p.prune.steps = append(p.prune.steps, step)
 	}
@@ -107,7 +120,7 @@ func (p *appPlan) planPruning(ctx context.Context) error {
 }
 
 // spare looks at each object that nothing wants for a reason to leave it be.
-func (p *appPlan) spare(ctx context.Context, doomed []*stray) error {
+func (p *AppPlan) spare(ctx context.Context, doomed []*stray) error {
 	if len(doomed) == 0 {
 		return nil
 	}
@@ -116,11 +129,12 @@ func (p *appPlan) spare(ctx context.Context, doomed []*stray) error {
 		return err
 	}
 	err = each(doomed, func(s *stray) (err error) {
-		if s.live, err = p.cluster.find(ctx, s.entry); err != nil {
+		if s.live, err = p.find(ctx, s.entry); err != nil {
 			return fmt.Errorf("%s: %w", s.ObjectID, err)
 		}
 		if s.live != nil {
-			s.kept = reasonToKeep(s, neighbours)
+			s.kept, s.paused = reasonToKeep(s, neighbours), s.live.GetAnnotations()[spec.PausedAnnotation] == "true"
+			p.cluster.expect(p.app.Name, s.ObjectID)
 		}
 		return nil
 	})
@@ -128,6 +142,7 @@ func (p *appPlan) spare(ctx context.Context, doomed []*stray) error {
 		if i := slices.IndexFunc(doomed, func(inner *stray) bool { return inner.kept != "" && s.contains(inner.entry) }); i >= 0 && s.live != nil {
 			s.kept = p.mask.Text(doomed[i].String()) + " would go with it"
 		}
+		s.paused = s.paused || slices.ContainsFunc(doomed, func(inner *stray) bool { return inner.paused && s.contains(inner.entry) })
 	}
 	return err
 }
@@ -151,8 +166,8 @@ func reasonToKeep(s *stray, neighbours map[string]owners) string {
 }
 
 // find returns nil if an object is gone, or its whole kind is.
-func (c *Cluster) find(ctx context.Context, e entry) (*unstructured.Unstructured, error) {
-	live, err := c.get(ctx, e)
+func (p *AppPlan) find(ctx context.Context, e entry) (*unstructured.Unstructured, error) {
+	live, err := get(ctx, p.api, e)
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
 		status.Status().Details != nil && status.Status().Details.Name == e.Name {
 		return nil, nil
@@ -161,14 +176,14 @@ func (c *Cluster) find(ctx context.Context, e entry) (*unstructured.Unstructured
 		return live, err
 	}
 	// The version is not served any more. The object may be, in another.
-	mapper, err := c.client.FreshMapper()
+	mapper, err := p.cluster.client.FreshMapper()
 	if err != nil {
 		return nil, err
 	}
 	mapping, err := mapper.RESTMapping(e.gvk().GroupKind())
 	if err == nil {
 		e.Version = mapping.GroupVersionKind.Version
-		live, err = c.get(ctx, e)
+		live, err = get(ctx, p.api, e)
 	}
 	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
 		return nil, nil
@@ -182,13 +197,13 @@ func deletionWave(s *stray) int {
 	switch {
 	case s.ObjectID == spec.NamespaceID(s.Name), s.Defines != spec.ObjectID{}:
 		return 2
-	case strings.Contains(s.Group, ".") && !strings.HasSuffix(s.Group, ".k8s.io"):
+	case s.IsCustom():
 		return 0
 	}
 	return 1
 }
 
-func (p *appPlan) doPruning(ctx context.Context) error {
+func (p *AppPlan) doPruning(ctx context.Context) error {
 	var released []*stray
 	waves := make([][]*stray, 3)
 	for _, s := range p.prune.strays {
@@ -206,31 +221,19 @@ func (p *appPlan) doPruning(ctx context.Context) error {
 			released = append(released, slices.DeleteFunc(wave, func(s *stray) bool { return s.live != nil })...)
 		}
 	}
-	return errors.Join(err, p.release(ctx, released))
+	return errors.Join(err, p.disown(ctx, released))
 }
 
 // delete clears s.live once the object is no longer the app's concern. For an
 // app that is being removed it waits, since what the app needs goes next.
-func (p *appPlan) delete(ctx context.Context, s *stray) error {
-	if claims := p.app.Claims(); len(claims.Unsure) > 0 || heir(s.entry, p.app.Name, claims, p.cluster.inventory.current()) != "" {
+func (p *AppPlan) delete(ctx context.Context, s *stray) error {
+	if claims := p.claims(); len(claims.Unsure) > 0 || heir(s.entry, p.app.Name, claims, p.cluster.inventory.current()) != "" {
 		return apply.ErrPlanAgain
 	}
-	uid := s.live.GetUID()
-	p.cluster.see(s.ObjectID, "")
-	err := p.cluster.client.Delete(ctx, s.live, client.Preconditions{UID: &uid}, client.PropagationPolicy(metav1.DeletePropagationBackground))
-	if err = client.IgnoreNotFound(err); err == nil && p.app.Desired == nil {
-		var finalizers []string
-		err = p.poll(ctx, func() (bool, error) {
-			live, err := p.cluster.find(ctx, s.entry)
-			if err != nil || live == nil {
-				return true, err
-			}
-			finalizers = live.GetFinalizers()
-			return live.GetUID() != uid, nil
-		})
-		if errors.Is(err, errTimeout) {
-			err = fmt.Errorf("it is still there after %s. Look at what should clear its finalizers %v", p.timeout(), finalizers)
-		}
+	p.cluster.doubt(s.ObjectID)
+	err := client.IgnoreNotFound(p.api.Delete(ctx, s.live, client.Preconditions{UID: new(s.live.GetUID())}, inBackground))
+	if err == nil && p.desired == nil {
+		err = p.awaitGone(ctx, s.live)
 	}
 	if err != nil {
 		return fmt.Errorf("delete %s: %w", s.ObjectID, err)
@@ -239,9 +242,9 @@ func (p *appPlan) delete(ctx context.Context, s *stray) error {
 	return nil
 }
 
-// release takes objects out of the app's inventory, and puts each that has an
+// disown takes objects out of the app's inventory, and puts each that has an
 // heir into the heir's, in one write.
-func (p *appPlan) release(ctx context.Context, strays []*stray) error {
+func (p *AppPlan) disown(ctx context.Context, strays []*stray) error {
 	if len(strays) == 0 {
 		return nil
 	}
@@ -256,6 +259,9 @@ func (p *appPlan) release(ctx context.Context, strays []*stray) error {
 	defer p.cluster.mu.Unlock()
 	for _, s := range strays {
 		p.cluster.handovers[s.heir]++
+		if s.heir == "" {
+			delete(p.cluster.sightings, s.ObjectID)
+		}
 	}
 	return err
 }

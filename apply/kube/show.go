@@ -1,6 +1,8 @@
 package kube
 
 import (
+	"errors"
+	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -16,7 +18,7 @@ func Show(objects []spec.Object, secretValues []string) (string, error) {
 	mask := secrets.NewMask(secretValues)
 	var text strings.Builder
 	for _, object := range objects {
-		decoded, err := applied{Object: object, Implied: true}.unstructured()
+		decoded, err := decodeObject(object)
 		if err != nil {
 			return "", object.At.Problemf("%s: %v", object.ID, err)
 		}
@@ -25,8 +27,24 @@ func Show(objects []spec.Object, secretValues []string) (string, error) {
 	return text.String(), nil
 }
 
-func showChange(before, after map[string]any, mask *secrets.Mask) string {
-	return diff.Text(presentable(before), presentable(after), mask)
+// hideValues holds for the old objects' values too, which a diff would show.
+func (p *AppPlan) hideValues() bool { return p.settings.HideValues || p.record.Settings.HideValues }
+
+func (p *AppPlan) showChange(before, after map[string]any) string {
+	if p.hideValues() {
+		return diff.Fields(presentable(before), presentable(after), p.mask)
+	}
+	return diff.Text(presentable(before), presentable(after), p.mask)
+}
+
+var quotedValue = regexp.MustCompile(`(value: )("(?:[^"\\]|\\.)*"|[^:\n]*)`)
+
+// conceal masks an error. Where values are hidden, so are those that the server quotes.
+func (p *AppPlan) conceal(err error) error {
+	if err != nil && p.hideValues() && quotedValue.MatchString(err.Error()) {
+		err = errors.New(quotedValue.ReplaceAllString(err.Error(), "${1}"+secrets.Masked))
+	}
+	return p.mask.Error(err)
 }
 
 // presentable drops what the server sets, and marks what is secret by its place.

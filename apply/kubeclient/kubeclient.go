@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/transport"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
@@ -113,13 +115,26 @@ func newClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{config: config, http: httpClient}
-	mapper, err := c.FreshMapper()
+	mapper, err := apiutil.NewDynamicRESTMapper(config, httpClient)
 	if err != nil {
 		return nil, err
 	}
-	c.Client, err = client.New(config, client.Options{HTTPClient: httpClient, Mapper: mapper})
-	return c, err
+	return assemble(config, httpClient, mapper)
+}
+
+func assemble(config *rest.Config, httpClient *http.Client, mapper meta.RESTMapper) (*Client, error) {
+	inner, err := client.New(config, client.Options{HTTPClient: httpClient, Mapper: mapper})
+	return &Client{Client: inner, config: config, http: httpClient}, err
+}
+
+// As returns a client that acts as a ServiceAccount, given as NAMESPACE/NAME, on
+// the same connections. With none, it returns c.
+func (c *Client) As(serviceAccount string) (*Client, error) {
+	if serviceAccount == "" {
+		return c, nil
+	}
+	user := transport.ImpersonationConfig{UserName: "system:serviceaccount:" + strings.Replace(serviceAccount, "/", ":", 1)}
+	return assemble(c.config, &http.Client{Transport: transport.NewImpersonatingRoundTripper(user, c.http.Transport), Timeout: requestTimeout}, c.RESTMapper())
 }
 
 type limiter struct {

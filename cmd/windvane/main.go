@@ -3,6 +3,8 @@ package main
 
 import (
 	"context"
+	"io"
+	"log"
 	"os"
 	"os/signal"
 	"syscall"
@@ -28,6 +30,7 @@ func main() {
 	if null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil {
 		os.Stderr = null
 	}
+	log.SetOutput(io.Discard)
 	klog.SetLogger(logr.Discard())
 	controllerlog.SetLogger(logr.Discard())
 

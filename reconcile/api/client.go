@@ -33,6 +33,21 @@ func (c Client) Approve(ctx context.Context, cluster, id string) (Hold, error) {
 	return call[Hold](ctx, c, http.MethodPost, "clusters/"+url.PathEscape(cluster)+"/approvals", "application/json", bytes.NewReader(body))
 }
 
+// Do carries out an action on a cluster, or on one of its apps.
+func (c Client) Do(ctx context.Context, action Action, cluster string, command Command) (Receipt, error) {
+	body, err := json.Marshal(command)
+	if err != nil {
+		return Receipt{}, err
+	}
+	return call[Receipt](ctx, c, http.MethodPost, "clusters/"+url.PathEscape(cluster)+"/"+string(action), "application/json", bytes.NewReader(body))
+}
+
+// Logs returns what has happened to an app or, with no name, to all of a
+// cluster's. The oldest is first.
+func (c Client) Logs(ctx context.Context, cluster, app string) ([]LogEntry, error) {
+	return call[[]LogEntry](ctx, c, http.MethodGet, "clusters/"+url.PathEscape(cluster)+"/logs?app="+url.QueryEscape(app), "", nil)
+}
+
 // Plan plans a zip archive of a cluster repo, for one cluster or, with no name,
 // for all.
 func (c Client) Plan(ctx context.Context, archive io.Reader, cluster string) (Plan, error) {

@@ -24,13 +24,19 @@ type UnitPlan struct {
 	// HoldID is set if the steps would wait for approval.
 	HoldID string `json:"holdId,omitempty"`
 	// Note says why the steps may not be all.
-	Note  string `json:"note,omitempty"`
-	Error string `json:"error,omitempty"`
+	Note     string   `json:"note,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	Error    string   `json:"error,omitempty"`
 }
 
 // Failed reports whether some of the plan could not be made.
 func (p Plan) Failed() bool {
 	return len(p.Problems) > 0 || slices.ContainsFunc(p.Units, func(unit UnitPlan) bool { return unit.Error != "" })
+}
+
+// Changes reports whether anything would change, or may.
+func (p Plan) Changes() bool {
+	return slices.ContainsFunc(p.Units, func(unit UnitPlan) bool { return len(unit.Steps) > 0 || unit.Note != "" })
 }
 
 // Summary counts the plan's steps in a sentence.

@@ -2,7 +2,11 @@
 // client for that API.
 package api
 
-import "github.com/windvane-dev/windvane/apply"
+import (
+	"time"
+
+	"github.com/windvane-dev/windvane/apply"
+)
 
 // Phase is how a cluster or a unit stands.
 type Phase string
@@ -40,6 +44,7 @@ type Cluster struct {
 	// AppliedRevision is the last commit that was wholly applied.
 	AppliedRevision string           `json:"appliedRevision" yaml:"appliedRevision"`
 	Message         string           `json:"message" yaml:"message"`
+	Pause           *Pause           `json:"pause,omitempty" yaml:"pause,omitempty"`
 	Held            []Hold           `json:"held,omitempty" yaml:"held,omitempty"`
 	Stacks          map[string]Stack `json:"stacks,omitempty" yaml:"stacks,omitempty"`
 	Connect         *Unit            `json:"connect,omitempty" yaml:"connect,omitempty"`
@@ -58,11 +63,40 @@ type Stack struct {
 	Resources int `json:"resources" yaml:"resources"`
 }
 
-// App is how an app stands on one cluster. Version and Objects are as last applied.
+// App is how an app stands on one cluster. Version, Objects and Sources are as
+// last applied.
 type App struct {
 	Unit    `yaml:",inline"`
-	Version string `json:"version,omitempty" yaml:"version,omitempty"`
-	Objects int    `json:"objects" yaml:"objects"`
+	Version string   `json:"version,omitempty" yaml:"version,omitempty"`
+	Objects int      `json:"objects" yaml:"objects"`
+	Sources []Source `json:"sources,omitempty" yaml:"sources,omitempty"`
+	Drift   []Drift  `json:"drift,omitempty" yaml:"drift,omitempty"`
+	Pause   *Pause   `json:"pause,omitempty" yaml:"pause,omitempty"`
+}
+
+// Source is a repo, chart or file outside the cluster repo.
+type Source struct {
+	URL string `json:"url" yaml:"url"`
+	Ref string `json:"ref,omitempty" yaml:"ref,omitempty"`
+	// Revision is the commit, the chart's version or the file's digest.
+	Revision string `json:"revision" yaml:"revision"`
+}
+
+// Drift is an object that is left as it is in the cluster.
+type Drift struct {
+	Object string `json:"object" yaml:"object"`
+	// State is Drifted (under `drift: report`), Paused (by its annotation) or Fought.
+	State string `json:"state" yaml:"state"`
+	// By names the field managers that have changed it, if they can be told.
+	By string `json:"by,omitempty" yaml:"by,omitempty"`
+}
+
+// Pause is an operator's, by `windvane pause` or `windvane rollback`.
+type Pause struct {
+	Since time.Time `json:"since" yaml:"since"`
+	Until time.Time `json:"until,omitzero" yaml:"until,omitempty"`
+	// RollbackTo is the release that the app is, or is being, rolled back to.
+	RollbackTo string `json:"rollbackTo,omitempty" yaml:"rollbackTo,omitempty"`
 }
 
 // Hold is the steps of a unit that wait for approval of the ID.

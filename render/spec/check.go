@@ -1,11 +1,17 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/Masterminds/semver/v3"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // Each Check method here judges a value as it is written, so it demands no
@@ -29,6 +35,32 @@ func (m Metadata) Check() error {
 func (g Gate) Check() error {
 	if !slices.Contains(gates, g) {
 		return fmt.Errorf("unknown gate %q. Use destructive, always or none", g)
+	}
+	return nil
+}
+
+// Check validates the policy.
+func (d Drift) Check() error {
+	if d != DriftRepair && d != DriftReport {
+		return fmt.Errorf("unknown value %q. Use repair or report", d)
+	}
+	return nil
+}
+
+// Check validates that the mirrors are the starts of image names.
+func (m Mirror) Check() error {
+	for _, prefix := range append(slices.Sorted(maps.Values(m.Registries)), m.Images) {
+		if strings.Contains(prefix, "://") {
+			return fmt.Errorf("%q is a URL. Write it as an image's name starts, such as registry.example.com/mirror", prefix)
+		}
+	}
+	return nil
+}
+
+// Check validates the amount.
+func (q Quantity) Check() error {
+	if _, err := resource.ParseQuantity(string(q)); err != nil {
+		return fmt.Errorf("%q is no quantity. Write it as 250m, 2 or 512Mi", q)
 	}
 	return nil
 }
@@ -84,10 +116,18 @@ func (t Target) Matches(cluster Metadata) bool {
 	return true
 }
 
-// Check validates the namespace.
+// Check validates the names.
 func (r Release) Check() error {
 	if r.Namespace != "" && !dnsLabel.MatchString(r.Namespace) {
 		return fmt.Errorf("the namespace %q is not valid. Use 1 to 63 lower-case letters, digits and inner dashes", r.Namespace)
+	}
+	return cmp.Or(checkName("releaseName", r.ReleaseName), checkName("credentials", r.Credentials),
+		checkName("serviceAccount", strings.Replace(r.ServiceAccount, "/", ".", 1)))
+}
+
+func checkName(field, name string) error {
+	if name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return fmt.Errorf("%s is not a valid name. Use lower-case letters, digits, and inner dashes and dots", field)
 	}
 	return nil
 }
@@ -97,7 +137,13 @@ func (d Dependency) Check() error {
 	if d.App != "" && d.Stack != "" {
 		return errors.New("set either app or stack, and list each dependency on its own")
 	}
-	return nil
+	if d.Stack != "" && d.Version+d.Credential != "" {
+		return errors.New("a stack has no version and no credential. Remove them")
+	}
+	if _, err := semver.NewConstraint(d.Version); err != nil && d.Version != "" {
+		return fmt.Errorf(`the version %q is no constraint. Write it as ">=15", "^2.1" or ">=1.2 <3"`, d.Version)
+	}
+	return checkName("credential", d.Credential)
 }
 
 // Check validates that the patch has one source.

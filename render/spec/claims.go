@@ -1,6 +1,9 @@
 package spec
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 // Claims says which apps of a cluster want which objects. Pruning goes by it,
 // and not by one app's objects, so that an object can move between apps.
@@ -13,6 +16,10 @@ type Claims struct {
 	namespaces map[string][]string
 	kinds      map[ObjectID][]string // by group and kind alone
 	defined    map[ObjectID]bool     // kinds that a CRD defines, and namespaces that are created if missing
+
+	// under has the claims of all apps but one, where these have that one's.
+	under    *Claims
+	replaced string
 }
 
 type claim struct {
@@ -42,7 +49,7 @@ func NewClaims(units []*Unit) *Claims {
 			c.namespaces[namespace] = note(c.namespaces[namespace], app)
 			c.defined[NamespaceID(namespace)] = true
 		}
-		for _, object := range unit.App.Objects {
+		for _, object := range unit.App.Owned() {
 			id := object.ID
 			name, kind := ObjectID{Group: id.Group, Kind: id.Kind, Name: id.Name}, ObjectID{Group: id.Group, Kind: id.Kind}
 			c.byName[name] = append(c.byName[name], claim{app, object})
@@ -54,6 +61,19 @@ func NewClaims(units []*Unit) *Claims {
 	return c
 }
 
+// Replacing returns the claims with one app's taken from what it is about to
+// apply, where that is not what the commit alone tells.
+func (c *Claims) Replacing(app string, desired *DesiredApp) *Claims {
+	over := NewClaims([]*Unit{{ID: UnitID{Kind: KindApp, Name: app}, App: desired}})
+	over.under, over.replaced = c, app
+	over.Unsure = without(c.Unsure, UnitID{Kind: KindApp, Name: app}.Local())
+	return over
+}
+
+func without(apps []string, name string) []string {
+	return slices.DeleteFunc(slices.Clone(apps), func(app string) bool { return app == name })
+}
+
 // matching treats an ID with no namespace as that of a cluster-scoped object.
 func (c *Claims) matching(id ObjectID) []claim {
 	var found []claim
@@ -61,6 +81,9 @@ func (c *Claims) matching(id ObjectID) []claim {
 		if id.Namespace == "" || id.Namespace == claim.object.ID.Namespace {
 			found = append(found, claim)
 		}
+	}
+	if c.under != nil {
+		found = append(found, slices.DeleteFunc(c.under.matching(id), func(other claim) bool { return other.app == c.replaced })...)
 	}
 	return found
 }
@@ -75,21 +98,30 @@ func (c *Claims) Wanting(id ObjectID) []string {
 }
 
 // InNamespace lists the apps that have objects in a namespace.
-func (c *Claims) InNamespace(name string) []string { return c.namespaces[name] }
+func (c *Claims) InNamespace(name string) []string {
+	if c.under == nil {
+		return c.namespaces[name]
+	}
+	return append(without(c.under.InNamespace(name), c.replaced), c.namespaces[name]...)
+}
 
 // OfKind lists the apps that have objects of a kind.
 func (c *Claims) OfKind(group, kind string) []string {
-	return c.kinds[ObjectID{Group: group, Kind: kind}]
+	own := c.kinds[ObjectID{Group: group, Kind: kind}]
+	if c.under == nil {
+		return own
+	}
+	return append(without(c.under.OfKind(group, kind), c.replaced), own...)
 }
 
 // MakesKind reports whether some app has the CRD of a kind.
 func (c *Claims) MakesKind(group, kind string) bool {
-	return c.defined[ObjectID{Group: group, Kind: kind}]
+	return c.defined[ObjectID{Group: group, Kind: kind}] || c.under != nil && c.under.MakesKind(group, kind)
 }
 
 // MakesNamespace reports whether some app would create a namespace.
 func (c *Claims) MakesNamespace(name string) bool {
-	return c.defined[NamespaceID(name)] || len(c.matching(NamespaceID(name))) > 0
+	return c.defined[NamespaceID(name)] || len(c.matching(NamespaceID(name))) > 0 || c.under != nil && c.under.MakesNamespace(name)
 }
 
 // Conflicts reports each other definition of an object that differs from it.

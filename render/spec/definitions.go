@@ -4,7 +4,6 @@ package spec
 
 import (
 	"encoding/json"
-	"time"
 )
 
 // APIVersion is the apiVersion of every definition.
@@ -34,6 +33,15 @@ const (
 	GateAlways      Gate = "always"
 )
 
+// Drift says what is done about an object that differs from what was applied.
+type Drift string
+
+// The policies for drift.
+const (
+	DriftRepair Drift = "repair"
+	DriftReport Drift = "report"
+)
+
 // Names is a list that may be written as its one item.
 type Names []string
 
@@ -44,9 +52,28 @@ type Cluster struct {
 	Stacks      map[string]Stack           `json:"stacks" jsonschema_description:"OpenTofu root modules, by name."`
 	Connect     *Connect                   `json:"connect" jsonschema_description:"How to reach the Kubernetes API server."`
 	Gate        Gate                       `json:"gate" jsonschema:"enum=destructive,enum=always,enum=none" jsonschema_description:"Which steps wait for approval. The default is destructive."`
+	Drift       Drift                      `json:"drift" jsonschema:"enum=repair,enum=report" jsonschema_description:"What to do about objects that are changed by hand. The default is repair."`
+	Mirror      Mirror                     `json:"mirror" jsonschema_description:"Where the cluster's apps pull their images from."`
+	Tenants     map[string]Tenant          `json:"tenants" jsonschema_description:"Limits for the Apps that are defined under a folder, by a name for the team."`
 	Paused      bool                       `json:"paused" jsonschema_description:"Change nothing in this cluster."`
 	Destroy     bool                       `json:"destroy" jsonschema_description:"Remove every app and destroy every stack."`
 	RenamedFrom string                     `json:"renamedFrom" jsonschema_description:"The Cluster's former name."`
+}
+
+// Mirror rewrites the images of a cluster's apps.
+type Mirror struct {
+	Images     string            `json:"images" jsonschema_description:"A prefix for every image. The image's own registry becomes a folder under it."`
+	Registries map[string]string `json:"registries" jsonschema_description:"What stands in for a registry, such as docker.io. It goes before images."`
+}
+
+// Tenant limits the Apps that are defined under a folder.
+type Tenant struct {
+	Folder         string   `json:"folder" jsonschema_description:"A folder under clusters/. Only Apps may be defined in it."`
+	ServiceAccount string   `json:"serviceAccount" jsonschema_description:"NAMESPACE/NAME of the ServiceAccount that its Apps are applied as."`
+	Namespaces     []string `json:"namespaces" jsonschema_description:"The namespaces that they may use. * matches any text."`
+	Secrets        []string `json:"secrets" jsonschema_description:"What they may read: names under secrets/, paths of other encrypted files, and stacks.NAME.OUTPUT. * matches any text."`
+	AgeRecipient   string   `json:"ageRecipient" jsonschema_description:"The public half of the only one of the daemon's age keys that opens their files."`
+	Sources        []string `json:"sources" jsonschema_description:"The URLs of the charts, repos and files that they may use. * matches any text."`
 }
 
 // Stack is one OpenTofu root module, with one state.
@@ -69,10 +96,13 @@ type Connect struct {
 	InCluster  bool   `json:"inCluster" jsonschema_description:"The cluster that the daemon runs in."`
 }
 
-// Dependency names a unit of the same cluster. One field is set.
+// Dependency names a unit of the same cluster. One of App and Stack is set.
 type Dependency struct {
-	App   string `json:"app"`
-	Stack string `json:"stack"`
+	App        string `json:"app"`
+	Stack      string `json:"stack"`
+	Version    string `json:"version" jsonschema_description:"A constraint on the app's version, such as >=15."`
+	Optional   bool   `json:"optional" jsonschema_description:"It counts only on the clusters that have it."`
+	Credential string `json:"credential" jsonschema_description:"The name of a Secret with a generated password, which the app named here gets too."`
 	// Peer is a bare name: a unit of the dependent's own kind.
 	Peer string `json:"-"`
 }
@@ -88,69 +118,4 @@ type Provider struct {
 	Template string                     `json:"template" jsonschema_description:"The module for machines. Stacks do not use it."`
 	Env      map[string]string          `json:"env" jsonschema_description:"Environment variables, such as credentials."`
 	Inputs   map[string]json.RawMessage `json:"inputs" jsonschema_description:"Values for the variables that a module declares."`
-}
-
-// Target picks clusters. One field is set.
-type Target struct {
-	Clusters []string          `json:"clusters" jsonschema_description:"Clusters, by name."`
-	Selector map[string]string `json:"selector" jsonschema_description:"Clusters, by their labels. {} is all of them."`
-}
-
-// App is the spec of an App.
-type App struct {
-	Target
-	Release
-	Overrides []Override `json:"overrides" jsonschema_description:"Changes for some clusters, merged in order."`
-}
-
-// Override changes an App on some clusters.
-type Override struct {
-	Target
-	Spec Release `json:"spec"`
-}
-
-// Release is the part of an App that can differ between clusters.
-type Release struct {
-	Path            string            `json:"path" jsonschema_description:"A kustomization, or plain YAML and JSON at any depth."`
-	Images          map[string]Image  `json:"images" jsonschema_description:"Image changes, by the name in the manifests."`
-	Patches         []Patch           `json:"patches" jsonschema_description:"Patches, as in a kustomization."`
-	Namespace       string            `json:"namespace" jsonschema_description:"For objects that name none. It is created if missing."`
-	NamespaceLabels map[string]string `json:"namespaceLabels" jsonschema_description:"Labels for that namespace."`
-	DependsOn       []Dependency      `json:"dependsOn" jsonschema_description:"What must be Ready first. A bare name is an app."`
-	Version         string            `json:"version" jsonschema_description:"The version that status shows."`
-	Wait            bool              `json:"wait" jsonschema_description:"Ready means healthy (the default), and not only applied."`
-	Timeout         time.Duration     `json:"timeout" jsonschema_description:"How long to wait for health. The default is 5m."`
-	Prune           bool              `json:"prune" jsonschema_description:"Delete objects that leave the app (the default)."`
-	Substitute      bool              `json:"substitute" jsonschema_description:"Resolve references in the app's files (the default)."`
-	Paused          bool              `json:"paused" jsonschema_description:"Change nothing in this app."`
-}
-
-// DefaultRelease has the value of each field that an App leaves out.
-func DefaultRelease() Release {
-	return Release{Wait: true, Timeout: 5 * time.Minute, Prune: true, Substitute: true}
-}
-
-// Image changes the containers that use an image.
-type Image struct {
-	Name   string `json:"name" jsonschema_description:"A new name."`
-	Tag    string `json:"tag"`
-	Digest string `json:"digest"`
-}
-
-// Patch is a strategic merge patch or a JSON patch.
-type Patch struct {
-	Path   string       `json:"path" jsonschema_description:"A file that holds the patch."`
-	Patch  string       `json:"patch" jsonschema_description:"The patch, as text."`
-	Target *PatchTarget `json:"target" jsonschema_description:"The objects to patch."`
-}
-
-// PatchTarget picks objects as kustomize does.
-type PatchTarget struct {
-	Group              string `json:"group"`
-	Version            string `json:"version"`
-	Kind               string `json:"kind"`
-	Name               string `json:"name"`
-	Namespace          string `json:"namespace"`
-	LabelSelector      string `json:"labelSelector"`
-	AnnotationSelector string `json:"annotationSelector"`
 }

@@ -3,14 +3,10 @@ package spec
 import (
 	"encoding/json"
 	"io/fs"
-	"time"
 )
 
 // Unknown stands for an output that its stack has yet to produce.
 const Unknown = "(known after apply)"
-
-// PruneAnnotation, set to "false", keeps an object from being pruned.
-const PruneAnnotation = "windvane.dev/prune"
 
 // Fleet is all that one commit asks for.
 type Fleet struct {
@@ -20,6 +16,8 @@ type Fleet struct {
 	Loose Problems
 	// Warnings say what could not be checked.
 	Warnings Problems
+	// Sources are all that the commit names outside the repo, as far as is known.
+	Sources []Source
 }
 
 // Problems lists every problem in the fleet.
@@ -49,11 +47,16 @@ type DesiredCluster struct {
 	Name        string
 	At          Position
 	Gate        Gate
+	Drift       Drift
 	Paused      bool
 	Destroy     bool
 	RenamedFrom string
 	// Files hold the definitions that it is made from.
 	Files []string
+	// TenantFolders hold the definitions of its tenants.
+	TenantFolders []string
+	// Linked is set if some app is rendered from what is known of its dependents.
+	Linked bool
 	// Problems are in the Cluster or its Profiles. With any, there are no units.
 	Problems Problems
 	Units    []*Unit
@@ -93,10 +96,16 @@ type Unit struct {
 	At          Position
 	RenamedFrom string
 	Needs       []UnitID
-	Paused      bool
-	Problems    Problems
+	// Optional are those of Needs that it can do without.
+	Optional []UnitID
+	Paused   bool
+	Problems Problems
 	// Awaits is the first reference that was rendered as [Unknown].
 	Awaits *Problem
+	// Fetching names a source that the unit cannot be rendered without.
+	Fetching string
+	// Credentials has the app that provides each credential that this one asks for.
+	Credentials map[string]string
 	// Secrets are the secret values that went into the unit.
 	Secrets []string
 	// Fingerprint changes when the desired state does. It is not keyed, so it
@@ -148,49 +157,4 @@ type Backend struct {
 	Settings map[string]string `json:"settings"`
 	// Location is the same for two backends that hold the same state.
 	Location string `json:"location"`
-}
-
-// DesiredApp is the objects of one app on one cluster.
-type DesiredApp struct {
-	Path    string
-	Objects []Object
-	// Namespace is created if it is missing, and never pruned on that account.
-	Namespace       string
-	NamespaceLabels map[string]string
-	Version         string
-	Wait            bool
-	Timeout         time.Duration
-}
-
-// ObjectID identifies a Kubernetes object in every version of its API.
-type ObjectID struct {
-	Group     string `json:"group,omitempty"`
-	Kind      string `json:"kind"`
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
-}
-
-func (id ObjectID) String() string {
-	if id.Namespace == "" {
-		return id.Kind + "/" + id.Name
-	}
-	return id.Kind + "/" + id.Namespace + "/" + id.Name
-}
-
-// NamespaceID identifies a Namespace.
-func NamespaceID(name string) ObjectID { return ObjectID{Kind: "Namespace", Name: name} }
-
-// Object is one Kubernetes object.
-type Object struct {
-	// ID has a namespace wherever the kind may have one. For custom kinds, only
-	// the cluster can tell.
-	ID      ObjectID `json:"id"`
-	Version string   `json:"version"`
-	// JSON is the object without its namespace.
-	JSON json.RawMessage `json:"json"`
-	// Defines is the group and kind that a CRD is for.
-	Defines ObjectID `json:"defines,omitzero"`
-	// Keep is set if the object is never to be pruned.
-	Keep bool     `json:"keep,omitempty"`
-	At   Position `json:"at"`
 }

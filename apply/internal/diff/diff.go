@@ -166,3 +166,28 @@ func Paths(before, after any) string {
 	walk("", before, after)
 	return text.String()
 }
+
+// Fields is like [Paths], but goes down to each field that changes. Its keys are
+// masked by value.
+func Fields(before, after any, mask *secrets.Mask) string {
+	flatBefore, flatAfter := map[string]any{}, map[string]any{}
+	flatten("", before, flatBefore)
+	flatten("", after, flatAfter)
+	return mask.Text(Paths(flatBefore, flatAfter))
+}
+
+func flatten(path string, value any, into map[string]any) {
+	switch value := value.(type) {
+	case nil:
+	case map[string]any:
+		for key, item := range value {
+			flatten(strings.TrimPrefix(path+"."+key, "."), item, into)
+		}
+	case []any:
+		for i, item := range value {
+			flatten(fmt.Sprintf("%s[%d]", path, i), item, into)
+		}
+	default:
+		into[path] = value
+	}
+}

@@ -46,6 +46,9 @@ type Node struct {
 // Text returns a string node.
 func Text(text string, at spec.Position) *Node { return &Node{Kind: String, Text: text, At: at} }
 
+// ListOf returns a list node.
+func ListOf(items ...*Node) *Node { return &Node{Kind: List, Items: items} }
+
 // Is reports whether n is present and of a kind.
 func (n *Node) Is(kind Kind) bool { return n != nil && n.Kind == kind }
 
@@ -135,6 +138,14 @@ func (n *Node) With(key string, value *Node) *Node {
 	return result
 }
 
+// WithAt is like [Node.With] for a key at any depth. It makes the maps on the way.
+func (n *Node) WithAt(path []string, value *Node) *Node {
+	if len(path) > 1 {
+		value = n.Get(path[0]).WithAt(path[1:], value)
+	}
+	return n.With(path[0], value)
+}
+
 func (n *Node) set(key, value *Node) {
 	switch i := n.index(key.Text); {
 	case i >= 0 && value == nil:
@@ -183,17 +194,25 @@ func (n *Node) Rewrite(change func(scalar Node) Node) *Node {
 
 // PlacedAt returns a copy of n with all of it at one position.
 func (n *Node) PlacedAt(at spec.Position) *Node {
-	placed := n.Rewrite(func(scalar Node) Node {
-		scalar.At = at
-		return scalar
-	})
-	placed.At = at
-	return placed
+	placed := *n
+	placed.At, placed.Keys, placed.Items = at, nil, nil
+	for _, key := range n.Keys {
+		placed.Keys = append(placed.Keys, key.PlacedAt(at))
+	}
+	for _, item := range n.Items {
+		placed.Items = append(placed.Items, item.PlacedAt(at))
+	}
+	return &placed
 }
 
 // Merge lays over on base: maps merge at any depth, null removes a key, and all
 // else replaces.
-func Merge(base, over *Node) *Node {
+func Merge(base, over *Node) *Node { return merge(base, over, false) }
+
+// MergeKeepingNull is like [Merge], but a null is a value like any other.
+func MergeKeepingNull(base, over *Node) *Node { return merge(base, over, true) }
+
+func merge(base, over *Node, keepNull bool) *Node {
 	if over == nil {
 		return base
 	}
@@ -205,10 +224,10 @@ func Merge(base, over *Node) *Node {
 		merged.set(key, value)
 	}
 	for key, value := range over.Fields() {
-		if value.Kind == Null {
+		if value.Kind == Null && !keepNull {
 			merged.set(key, nil)
 		} else {
-			merged.set(key, Merge(base.Get(key.Text), value))
+			merged.set(key, merge(base.Get(key.Text), value, keepNull))
 		}
 	}
 	return merged

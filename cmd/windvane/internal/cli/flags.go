@@ -9,10 +9,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/windvane-dev/windvane/gitsource"
 	"github.com/windvane-dev/windvane/reconcile"
 	"github.com/windvane-dev/windvane/reconcile/api"
 	"github.com/windvane-dev/windvane/secrets"
@@ -94,6 +96,29 @@ func environmentFlags(flags *pflag.FlagSet, environment *reconcile.Environment) 
 	flags.StringVar(&environment.Tofu, "tofu", "", "the program for stacks (default tofu, or else terraform)")
 	flags.StringSliceVar(&environment.PassEnv, "pass-env", nil, "variables to let through to OpenTofu")
 	flags.StringSliceVar(&environment.AllowExec, "allow-exec", nil, "commands that a kubeconfig from the repo may run")
+	networkFlags(flags, &environment.Repo)
+}
+
+func networkFlags(flags *pflag.FlagSet, access *gitsource.Options) {
+	flags.StringVar(&access.Proxy, "proxy", "", "a proxy's URL, for every repo and chart over https (default from HTTPS_PROXY and NO_PROXY)")
+	flags.String("ca-file", "", "certificates in PEM to trust for repos and charts, beside the system's")
+	flags.StringVar(&access.KnownHosts, "known-hosts", "", "the known_hosts file for an ssh URL (default OpenSSH's)")
+	flags.DurationVar(&access.Timeout, "git-timeout", time.Minute, "how long the server of a repo or a chart may stay silent")
+}
+
+// readAccess adds to [networkFlags] what is in files and in the environment.
+func readAccess(cmd *cobra.Command, access *gitsource.Options) error {
+	var errs [4]error
+	var key string
+	access.Token, errs[0] = token("WINDVANE_GIT_TOKEN")
+	access.SSHPassphrase, errs[1] = token("WINDVANE_SSH_PASSPHRASE")
+	if key, errs[2] = secret("WINDVANE_SSH_KEY"); key != "" {
+		access.SSHKey = []byte(key)
+	}
+	if file := cmd.Flag("ca-file").Value.String(); file != "" {
+		access.CA, errs[3] = os.ReadFile(file)
+	}
+	return errors.Join(errs[:]...)
 }
 
 func serverFlag(cmd *cobra.Command) {

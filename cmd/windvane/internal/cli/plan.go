@@ -55,7 +55,7 @@ func planCommand() *cobra.Command {
 		}
 		if err == nil && plan.Failed() {
 			return exitCode(1)
-		} else if err == nil && *exit && len(plan.Units) > 0 {
+		} else if err == nil && *exit && plan.Changes() {
 			return exitCode(2)
 		}
 		return err
@@ -96,6 +96,9 @@ func (r planRequest) here(cmd *cobra.Command) (plan api.Plan, err error) {
 	if r.environment.Keyring, err = loadKeyring(); err != nil {
 		return plan, err
 	}
+	if err := readAccess(cmd, &r.environment.Repo); err != nil {
+		return plan, err
+	}
 	if !store.Exists(r.environment.StateDir) {
 		fmt.Fprintf(cmd.ErrOrStderr(), "No daemon runs and %s has no state, so this is the plan of a first run.\n", r.environment.StateDir)
 		r.environment.StateDir = ""
@@ -109,6 +112,9 @@ func printPlan(p *terminal.Printer, plan api.Plan) {
 		p.Line(p.Paint(terminal.Bold, unit.Cluster+" "+unit.Unit))
 		p.Lines("  ", terminal.Red, unit.Error)
 		p.Lines("  ", terminal.Faint, unit.Note)
+		for _, warning := range unit.Warnings {
+			p.Lines("  ", terminal.Yellow, "warning: "+warning)
+		}
 		for _, step := range unit.Steps {
 			printStep(p, "  ", step)
 		}

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/windvane-dev/windvane/apply/kube"
+	"github.com/windvane-dev/windvane/render"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -16,35 +18,22 @@ func renderCommand() *cobra.Command {
 		Short: "Print a cluster's objects as YAML, with secrets masked",
 		Args:  cobra.MaximumNArgs(1),
 	}
-	name := cmd.Flags().String("cluster", "", "the cluster")
-	app := cmd.Flags().String("app", "", "this app alone")
-	_ = cmd.MarkFlagRequired("cluster") // the flag exists
+	pick := appPicker(cmd, render.Options{MaskChartValues: true})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		fleet, err := renderFolder(cmd, args)
+		units, err := pick(args)
 		if err != nil {
 			return err
 		}
-		problems := fleet.Loose
-		units, unknown := pickApps(fleet, *name, *app)
-		if cluster := fleet.Cluster(*name); cluster != nil {
-			problems = slices.Concat(problems, cluster.Problems)
-		}
 		for _, unit := range units {
-			problems = slices.Concat(problems, unit.Problems)
-		}
-		// A problem may be why a name is unknown.
-		if err := reportProblems(cmd, problems); err != nil {
-			return err
-		}
-		if unknown != nil {
-			return unknown
-		}
-		for _, unit := range units {
-			if unit.App == nil {
-				fmt.Fprintf(cmd.ErrOrStderr(), "warning: app %s is left out: it cannot be rendered without its secrets and its stacks' outputs\n", unit.ID.Name)
+			if unit.App == nil || unit.App.Objects == nil {
+				fmt.Fprintf(cmd.ErrOrStderr(), "warning: app %s is left out: it cannot be rendered without its secrets, its sources, its stacks' outputs or its cluster\n", unit.ID.Name)
 				continue
 			}
-			text, err := kube.Show(unit.App.Objects, unit.Secrets)
+			objects := slices.Clone(unit.App.Objects)
+			for _, hook := range unit.App.Hooks {
+				objects = append(objects, hook.Object)
+			}
+			text, err := kube.Show(objects, unit.Secrets)
 			if err != nil {
 				return err
 			}
@@ -55,6 +44,31 @@ func renderCommand() *cobra.Command {
 		return nil
 	}
 	return cmd
+}
+
+// appPicker adds the flags that name a cluster's apps, and returns a function that
+// renders them from a command's arguments.
+func appPicker(cmd *cobra.Command, options render.Options) func(args []string) ([]*spec.Unit, error) {
+	name := cmd.Flags().String("cluster", "", "the cluster")
+	app := cmd.Flags().String("app", "", "this app alone")
+	_ = cmd.MarkFlagRequired("cluster") // the flag exists
+	renderFolder := folderRenderer(cmd, options)
+	return func(args []string) ([]*spec.Unit, error) {
+		fleet, err := renderFolder(args)
+		if err != nil {
+			return nil, err
+		}
+		problems := fleet.Loose
+		units, unknown := pickApps(fleet, *name, *app)
+		if cluster := fleet.Cluster(*name); cluster != nil {
+			problems = slices.Concat(problems, cluster.Problems)
+		}
+		for _, unit := range units {
+			problems = slices.Concat(problems, unit.Problems)
+		}
+		// A problem may be why a name is unknown.
+		return units, cmp.Or(reportProblems(cmd, problems), unknown)
+	}
 }
 
 func pickApps(fleet *spec.Fleet, name, app string) (picked []*spec.Unit, err error) {

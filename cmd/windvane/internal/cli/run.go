@@ -41,10 +41,8 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&o.Branch, "branch", "", "the branch to track (default the remote's)")
 	flags.StringVar(&o.Path, "path", ".", "the folder of the repo that holds clusters/")
 	flags.StringVar(&o.StatusBranch, "status-branch", "windvane/status", "the branch to commit status to; empty turns it off")
-	flags.StringVar(&o.Repo.KnownHosts, "known-hosts", "", "the known_hosts file for an ssh URL (default OpenSSH's)")
-	flags.DurationVar(&o.Repo.Timeout, "git-timeout", time.Minute, "how long the Git server may stay silent")
 	flags.DurationVar(&o.Interval, "interval", time.Minute, "the time between polls")
-	flags.DurationVar(&o.Resync, "resync", 10*time.Minute, "the time between looks for drift")
+	flags.DurationVar(&o.Resync, "resync", 10*time.Minute, "the time between full checks of stacks and apps")
 	flags.BoolVar(&o.Once, "once", false, "reconcile once, then exit: 0 if all is Ready, 1 if something failed, else 3")
 	flags.BoolVar(&o.TakeOver, "take-over", false, "take clusters from another installation of Windvane")
 	flags.StringSliceVar(&o.ApproveBy, "approve-by", []string{"api", "trailer"}, "the ways to approve held steps")
@@ -56,17 +54,11 @@ func runCommand() *cobra.Command {
 	return cmd
 }
 
-func (d *daemon) readSecrets() error {
-	var errs [5]error
-	var key string
-	d.options.Keyring, errs[0] = loadKeyring()
-	d.options.Repo.Token, errs[1] = token("WINDVANE_GIT_TOKEN")
-	d.options.Repo.SSHPassphrase, errs[2] = token("WINDVANE_SSH_PASSPHRASE")
-	d.apiToken, errs[3] = token("WINDVANE_API_TOKEN")
-	if key, errs[4] = secret("WINDVANE_SSH_KEY"); key != "" {
-		d.options.Repo.SSHKey = []byte(key)
-	}
-	return errors.Join(errs[:]...)
+func (d *daemon) readSecrets(cmd *cobra.Command) error {
+	var ringErr, tokenErr error
+	d.options.Keyring, ringErr = loadKeyring()
+	d.apiToken, tokenErr = token("WINDVANE_API_TOKEN")
+	return errors.Join(ringErr, tokenErr, readAccess(cmd, &d.options.Repo))
 }
 
 func (d *daemon) logger(out io.Writer, level slog.Leveler) *slog.Logger {
@@ -81,7 +73,7 @@ func (d *daemon) run(cmd *cobra.Command) (err error) {
 		return errors.New("--repo is empty. Give the cluster repo's URL or path")
 	}
 	self, err := os.Executable()
-	if err = errors.Join(err, d.readSecrets()); err != nil {
+	if err = errors.Join(err, d.readSecrets(cmd)); err != nil {
 		return err
 	}
 	screen := printer(cmd, cmd.ErrOrStderr())

@@ -96,11 +96,29 @@ func printCluster(p *terminal.Printer, cluster api.Cluster, width int, shown []s
 		}
 		p.Line(p.Paint(terminal.Plain, fmt.Sprintf("  %-*s", width, name)), paintPhase(p, unit.Phase), "  ", p.Paint(terminal.Faint, detail))
 		p.Lines("      ", terminal.Plain, unit.Message)
+		if app, isApp := strings.CutPrefix(name, "app/"); isApp {
+			printAppDetails(p, cluster.Apps[app])
+		}
 		if i := slices.IndexFunc(cluster.Held, func(hold api.Hold) bool { return hold.Unit == name }); i >= 0 {
 			for _, step := range cluster.Held[i].Steps {
 				printStep(p, "      ", step)
 			}
 		}
+	}
+}
+
+func printAppDetails(p *terminal.Printer, app api.App) {
+	for _, source := range app.Sources {
+		if source.Revision != source.Ref {
+			p.Lines("      ", terminal.Faint, fmt.Sprintf("%s is at %.19s", strings.TrimSpace(source.URL+" "+source.Ref), source.Revision))
+		}
+	}
+	for _, drift := range app.Drift {
+		line := drift.Object + ": " + strings.ToLower(drift.State)
+		if drift.By != "" {
+			line += ", changed by " + drift.By
+		}
+		p.Lines("      ", terminal.Yellow, line)
 	}
 }
 

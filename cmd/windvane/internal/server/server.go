@@ -29,6 +29,11 @@ func New(reconciler *reconcile.Reconciler, metrics http.Handler, token string) h
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) { answer(w, http.StatusOK, reconciler.Status()) })
 	routes.HandleFunc("POST /api/v1/clusters/{cluster}/approvals", s.approve)
+	routes.HandleFunc("POST /api/v1/clusters/{cluster}/{action}", s.act)
+	routes.HandleFunc("GET /api/v1/clusters/{cluster}/logs", func(w http.ResponseWriter, r *http.Request) {
+		entries, err := reconciler.Logs(r.PathValue("cluster"), r.URL.Query().Get("app"))
+		respond(w, entries, err)
+	})
 	routes.HandleFunc("POST /api/v1/plan", s.plan)
 
 	mux := http.NewServeMux()
@@ -80,6 +85,19 @@ func (s server) approve(w http.ResponseWriter, r *http.Request) {
 	respond(w, hold, err)
 }
 
+func (s server) act(w http.ResponseWriter, r *http.Request) {
+	var command api.Command
+	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, 4096))
+	// A misspelt "app" must not reach the whole cluster.
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&command); err != nil {
+		refuse(w, http.StatusBadRequest, `the body must be {"app": "..."}, or {} for the whole cluster`)
+		return
+	}
+	receipt, err := s.reconciler.Do(r.Context(), api.Action(r.PathValue("action")), r.PathValue("cluster"), command)
+	respond(w, receipt, err)
+}
+
 func (s server) plan(w http.ResponseWriter, r *http.Request) {
 	packed, err := io.ReadAll(http.MaxBytesReader(w, r.Body, archive.Limit))
 	if err != nil {
@@ -103,6 +121,8 @@ func respond[Body any](w http.ResponseWriter, body Body, err error) {
 		refuse(w, http.StatusNotFound, err.Error())
 	case errors.Is(err, reconcile.ErrNotAllowed):
 		refuse(w, http.StatusForbidden, err.Error())
+	case errors.Is(err, reconcile.ErrInvalid):
+		refuse(w, http.StatusConflict, err.Error())
 	default:
 		refuse(w, http.StatusInternalServerError, err.Error())
 	}

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/windvane-dev/windvane/cmd/windvane/internal/terminal"
+)
+
+func logsCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "logs CLUSTER", Short: "Show the releases, failures, repairs and hook output of a cluster's apps", Args: cobra.ExactArgs(1)}
+	serverFlag(cmd)
+	app := cmd.Flags().String("app", "", "this app alone")
+	format := choiceFlag(cmd, cmd.Flags(), "output", "o", "the format", "text", "json")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		client, err := daemonClient(cmd)
+		if err != nil {
+			return err
+		}
+		entries, err := client.Logs(cmd.Context(), args[0], *app)
+		if err != nil {
+			return explainUnreachable(err)
+		}
+		if *format == "json" {
+			return printJSON(cmd, entries)
+		}
+		p := printer(cmd, cmd.OutOrStdout())
+		for _, entry := range entries {
+			first, rest, _ := strings.Cut(entry.Message, "\n")
+			p.Line(p.Paint(terminal.Faint, entry.Time.Format(time.RFC3339)), " ", p.Paint(terminal.Bold, entry.Unit), " ", p.Paint(terminal.Plain, first))
+			p.Lines("    ", terminal.Plain, rest)
+		}
+		return nil
+	}
+	return cmd
+}

@@ -1,0 +1,34 @@
+package api
+
+import "time"
+
+// Action is something that an operator does to a cluster or an app, outside Git.
+type Action string
+
+// The actions. Each is the last part of its route.
+const (
+	ActionPause    Action = "pause"
+	ActionResume   Action = "resume"
+	ActionRollback Action = "rollback"
+	ActionRestart  Action = "restart"
+)
+
+// Command says what an [Action] is for.
+type Command struct {
+	// App is empty for the whole cluster.
+	App string `json:"app,omitempty"`
+	// For ends a pause by itself, after a time such as "2h".
+	For string `json:"for,omitempty"`
+}
+
+// Receipt says what an [Action] has done, or has begun.
+type Receipt struct {
+	Messages []string `json:"messages"`
+}
+
+// LogEntry is one thing that has happened to a unit.
+type LogEntry struct {
+	Time    time.Time `json:"time"`
+	Unit    string    `json:"unit"`
+	Message string    `json:"message"`
+}

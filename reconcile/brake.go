@@ -1,0 +1,243 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/windvane-dev/windvane/apply/kube"
+	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+// rollback is an operator's. It is the one thing that is done to a paused app.
+type rollback struct {
+	To   kube.Release `json:"to"`
+	Done bool         `json:"done"`
+	// WithCluster is set if it ends when the cluster is resumed.
+	WithCluster bool `json:"withCluster"`
+}
+
+func (u *unit) rollingBack() bool { return u.Rollback != nil && !u.Rollback.Done }
+
+// braked decides for a unit that an operator has paused or is rolling back.
+func (u *unit) braked() (obstacle api.Unit, decided bool) {
+	c := u.cluster
+	switch {
+	case u.rollingBack() && c.connection == nil:
+		return waitingFor("connect"), true
+	case u.rollingBack():
+		return api.Unit{}, true
+	case u.Kind == spec.KindConnect && c.connection == nil && u.digest != "" && u.Applied == u.digest && slices.ContainsFunc(c.sortedUnits(), (*unit).rollingBack):
+		return api.Unit{}, true
+	case u.Pause != nil:
+		return pausedBy(u.Pause), true
+	case c.Pause != nil:
+		return api.Unit{Phase: api.Paused}, true
+	}
+	return api.Unit{}, false
+}
+
+func pausedBy(pause *api.Pause) api.Unit {
+	until := "`windvane resume`"
+	if !pause.Until.IsZero() {
+		until = pause.Until.Format(time.RFC3339)
+	}
+	if pause.RollbackTo != "" {
+		return api.Unit{Phase: api.Paused, Message: "rolled back to " + pause.RollbackTo + ", and paused until " + until}
+	}
+	return api.Unit{Phase: api.Paused, Message: "paused until " + until}
+}
+
+// pauses yields each place that may hold one. A pause itself is never changed,
+// since the last status shares it.
+func (f *fleet) pauses() iter.Seq[**api.Pause] {
+	var places []**api.Pause
+	for _, c := range f.clusters {
+		places = append(places, &c.Pause)
+		for _, u := range c.Units {
+			places = append(places, &u.Pause)
+		}
+	}
+	return slices.Values(places)
+}
+
+func (r *Reconciler) expirePauses(now time.Time) {
+	over := func(pause *api.Pause) bool { return pause != nil && !pause.Until.IsZero() && !now.Before(pause.Until) }
+	for _, c := range r.fleet.clusters {
+		if over(c.Pause) {
+			r.resume(c, nil)
+		}
+		for _, u := range c.Units {
+			if over(u.Pause) {
+				r.resume(c, u)
+			}
+		}
+	}
+}
+
+// find returns no unit if no app is named.
+func (f *fleet) find(name, app string) (*cluster, *unit, error) {
+	c := f.clusters[name]
+	if c == nil {
+		return nil, nil, fmt.Errorf("%w: cluster %q%s", ErrNotFound, name, spec.Suggest(name, slices.Collect(maps.Keys(f.clusters))))
+	}
+	if u := c.unit(spec.KindApp, app); u != nil || app == "" {
+		return c, u, nil
+	}
+	var known []string
+	for _, u := range c.Units {
+		if u.Kind == spec.KindApp {
+			known = append(known, u.Name)
+		}
+	}
+	return nil, nil, fmt.Errorf("%w: app %q in cluster %s%s", ErrNotFound, app, name, spec.Suggest(app, known))
+}
+
+// Do carries out an operator's action on a cluster, or on one of its apps. It
+// needs nothing from Git, and what it sets is in the store when it returns.
+func (r *Reconciler) Do(ctx context.Context, action api.Action, name string, command api.Command) (receipt api.Receipt, err error) {
+	pause := api.Pause{Since: time.Now().UTC().Truncate(time.Second)}
+	if command.For != "" {
+		length, err := time.ParseDuration(command.For)
+		if err != nil || length <= 0 || action != api.ActionPause {
+			return receipt, fmt.Errorf("%w: only a pause lasts for a time, such as 90m or 2h", ErrInvalid)
+		}
+		pause.Until = pause.Since.Add(length + time.Second).Truncate(time.Second)
+	}
+	var restart task
+	stopping := r.inLoop(func() {
+		c, u, unknown := r.fleet.find(name, command.App)
+		switch {
+		case unknown != nil:
+			err = unknown
+		case action == api.ActionPause:
+			receipt.Messages = r.pause(c, u, pause)
+		case action == api.ActionResume:
+			receipt.Messages = r.resume(c, u)
+		case action == api.ActionRollback:
+			receipt.Messages, err = r.rollBack(c, u, pause)
+		case action != api.ActionRestart:
+			err = fmt.Errorf("%w: action %q", ErrNotFound, action)
+		case u == nil:
+			err = fmt.Errorf("%w: a restart is of one app. Name it", ErrInvalid)
+		case c.connection == nil:
+			err = fmt.Errorf("%w: cluster %s is not connected. See `windvane status`", ErrInvalid, name)
+		default:
+			restart = r.task(u)
+		}
+		r.fleet.decide(time.Now())
+		if status := r.fleet.report(); r.record() {
+			r.announce(status)
+		}
+		err = cmp.Or(err, r.saveErr)
+	})
+	if stopping != nil {
+		return api.Receipt{}, stopping
+	}
+	if err == nil && action == api.ActionRestart {
+		return r.restart(ctx, restart)
+	}
+	return receipt, err
+}
+
+func (r *Reconciler) restart(ctx context.Context, t task) (receipt api.Receipt, err error) {
+	workloads, err := t.connection.Restart(ctx, t.app())
+	for _, workload := range workloads {
+		receipt.Messages = append(receipt.Messages, "restarting "+workload)
+	}
+	if err == nil && workloads == nil {
+		err = fmt.Errorf("%w: app %s has no Deployment, StatefulSet or DaemonSet to restart", ErrInvalid, t.id.Name)
+	}
+	return receipt, err
+}
+
+// tell logs what an operator has done, and returns it for the receipt.
+func (r *Reconciler) tell(c *cluster, u *unit, text string) string {
+	if u == nil {
+		r.log.Warn(text, "cluster", c.Name)
+		return c.Name + ": " + text
+	}
+	r.log.Warn(text, "cluster", c.Name, "unit", u.id().Local())
+	r.note(u.ID, text)
+	return c.Name + " " + u.id().Local() + ": " + text
+}
+
+func (r *Reconciler) pause(c *cluster, u *unit, pause api.Pause) []string {
+	if u == nil {
+		c.Pause = &pause
+	} else if u.Pause = &pause; u.Rollback != nil {
+		pause.RollbackTo, u.Rollback.WithCluster = u.Rollback.To.String(), false
+	}
+	return []string{r.tell(c, u, pausedBy(&pause).Message)}
+}
+
+// resume ends one pause, and names those that still hold.
+func (r *Reconciler) resume(c *cluster, only *unit) (messages []string) {
+	if only == nil && c.Pause != nil {
+		c.Pause, messages = nil, []string{r.tell(c, nil, "resumed")}
+	}
+	for _, u := range c.sortedUnits() {
+		switch {
+		case u.Pause != nil && (u == only || only == nil && u.Rollback != nil && u.Rollback.WithCluster):
+			if u.Rollback != nil {
+				u.Outcome, u.Hold = api.Unit{Phase: api.Progressing}, nil
+			}
+			u.Pause, u.Rollback, u.poked = nil, nil, true
+			messages = append(messages, r.tell(c, u, "resumed"))
+		case u.Pause != nil && only == nil:
+			messages = append(messages, fmt.Sprintf("%s %s: still paused on its own. Resume it with --app", c.Name, u.id().Local()))
+		}
+		if u.PausedInGit && (only == nil || u == only) {
+			messages = append(messages, fmt.Sprintf("%s %s: still paused in Git", c.Name, u.id().Local()))
+		}
+	}
+	if c.Pause != nil {
+		messages = append(messages, c.Name+": still paused as a whole. Resume it with no --app")
+	} else if c.desired != nil && c.desired.Paused {
+		messages = append(messages, c.Name+": still paused in Git")
+	}
+	if messages == nil {
+		return []string{"nothing was paused"}
+	}
+	return messages
+}
+
+// rollBack of a whole cluster takes the apps that have not proved themselves, and
+// those that the last change to any app has changed.
+func (r *Reconciler) rollBack(c *cluster, only *unit, pause api.Pause) (messages []string, err error) {
+	apps, standings := c.existingApps(), map[*unit]kube.Standing{}
+	if only != nil {
+		apps = []*unit{only}
+	}
+	var last kube.Standing
+	for _, u := range apps {
+		if standings[u], err = kube.StandingOf(r.planner.store, u.ID); err != nil {
+			return nil, err
+		}
+		if standings[u].Since.After(last.Since) {
+			last = standings[u]
+		}
+	}
+	for _, u := range apps {
+		switch standing := standings[u]; {
+		case u.Rollback != nil:
+			messages = append(messages, fmt.Sprintf("%s %s: already going back to %s", c.Name, u.id().Local(), u.Rollback.To))
+		case standing.Fallback.ID != "" && (!standing.Proven || standing.Commit == last.Commit):
+			u.Rollback, u.Pause = &rollback{To: standing.Fallback, WithCluster: only == nil}, &api.Pause{Since: pause.Since, RollbackTo: standing.Fallback.String()}
+			u.Outcome, u.Hold, u.Applied, u.poked = api.Unit{Phase: api.Progressing}, nil, "", true
+			messages = append(messages, r.tell(c, u, "going back to "+u.Pause.RollbackTo+", and paused until `windvane resume`"))
+		}
+	}
+	if messages == nil {
+		return nil, fmt.Errorf("%w: there is no earlier good release to go back to, so nothing was done. `windvane pause` stops further changes", ErrInvalid)
+	}
+	if only == nil {
+		messages = append(messages, r.pause(c, nil, pause)...)
+	}
+	return messages, nil
+}

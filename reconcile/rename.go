@@ -1,0 +1,111 @@
+package reconcile
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/windvane-dev/windvane/render"
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+// rename follows each renamedFrom. Something under the new name gives way if it
+// has built nothing, as when it was held for looking like this very rename.
+func (f *fleet) rename() (renamed bool) {
+	for _, desired := range f.desired.Clusters {
+		if former, there := f.clusters[desired.RenamedFrom], f.clusters[desired.Name]; former != nil {
+			if there != nil && slices.ContainsFunc(there.sortedUnits(), func(u *unit) bool { return u.Kind == spec.KindStack && u.Touched }) {
+				there.problems = append(there.problems, desired.At.Problemf("both %s and %s have stacks that exist, so one cannot become the other. Remove renamedFrom", former.Name, there.Name))
+				continue
+			}
+			delete(f.clusters, former.Name)
+			former.Name, f.clusters[desired.Name], renamed = desired.Name, former, true
+		}
+		c := f.clusters[desired.Name]
+		if c != nil && len(desired.Problems)+len(f.desired.Loose) == 0 && f.renameApps(c, desired) {
+			renamed = true
+		}
+		for _, u := range desired.Units {
+			if c == nil || u.RenamedFrom == "" || c.unit(u.ID.Kind, u.RenamedFrom) == nil {
+				continue
+			}
+			if there := c.unit(u.ID.Kind, u.ID.Name); there != nil && there.Touched {
+				c.problems = append(c.problems, u.At.Problemf("both %s and %s exist, so one cannot become the other. Remove renamedFrom", u.RenamedFrom, u.ID.Name))
+				continue
+			}
+			former := c.unit(u.ID.Kind, u.RenamedFrom)
+			c.drop(former)
+			former.Name, renamed = u.ID.Name, true
+			c.add(former)
+		}
+	}
+	return renamed
+}
+
+// renameApps gives a new app the record of one that has left the repo, if it is
+// plainly the same. It then keeps its releases, its render and its credentials.
+func (f *fleet) renameApps(c *cluster, desired *spec.DesiredCluster) (renamed bool) {
+	var left []*unit
+	for _, u := range c.sortedUnits() {
+		if u.Kind == spec.KindApp && u.Source != "" && !slices.ContainsFunc(desired.Units, func(other *spec.Unit) bool { return other.ID == u.id() }) {
+			left = append(left, u)
+		}
+	}
+	for _, next := range desired.Units {
+		if len(left) == 0 || next.App == nil || c.unit(spec.KindApp, next.ID.Name).exists() {
+			continue
+		}
+		shape := f.shapeOf(next.App)
+		i := slices.IndexFunc(left, func(u *unit) bool {
+			return u.ReleaseName == next.App.ReleaseName && u.Namespace == next.App.Namespace && (u.Source == next.App.Path || u.Shape == shape)
+		})
+		if i < 0 {
+			continue
+		}
+		former := left[i]
+		for _, u := range c.Units {
+			for name, credential := range u.Credentials {
+				if credential.Provider == former.Name {
+					u.Credentials[name] = render.Credential{Provider: next.ID.Name, Password: credential.Password}
+				}
+			}
+		}
+		c.drop(former)
+		former.Name, left, renamed = next.ID.Name, slices.Delete(left, i, i+1), true
+		c.add(former)
+	}
+	return renamed
+}
+
+func (f *fleet) shapeOf(app *spec.DesiredApp) string {
+	var names []string
+	for _, object := range app.Objects {
+		if !object.Derived {
+			names = append(names, object.ID.String())
+		}
+	}
+	if names == nil {
+		return app.Path
+	}
+	return f.key.Digest("shape", names...)[:16]
+}
+
+// lookAlike says why a new unit looks like one that has left the repo, and was
+// meant to be renamed. It is empty if it does not.
+func (f *fleet) lookAlike(u *unit) string {
+	if u.Touched || u.desired == nil || u.desired.Stack == nil && (u.desired.App == nil || u.desired.App.Chart == nil) {
+		return ""
+	}
+	for other := range f.units() {
+		c, app := other.cluster, u.desired.App
+		switch left := other.desired == nil && len(c.problems) == 0 && (c == u.cluster || c.desired == nil && u.cluster.AppliedRevision == ""); {
+		case !left || other.Kind != u.Kind:
+		case app == nil && other.Size > 0 && other.Source == u.desired.Stack.Module:
+			return "it has the module of " + relativeName(other.id(), u.cluster) +
+				", which has left the repo. If this is a rename, set renamedFrom; approving builds everything again"
+		case app != nil && c == u.cluster && other.Source == app.Path && other.Namespace == app.Namespace && other.ReleaseName != app.ReleaseName:
+			return fmt.Sprintf("it has the chart of %s, which has left the repo, and the release name changes with the App's name. "+
+				"If this is a rename, set `releaseName: %s`; approving installs the chart again as %s", other.id().Local(), other.ReleaseName, app.ReleaseName)
+		}
+	}
+	return ""
+}

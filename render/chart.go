@@ -1,0 +1,204 @@
+package render
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/windvane-dev/windvane/render/internal/helm"
+	"github.com/windvane-dev/windvane/render/internal/node"
+	"github.com/windvane-dev/windvane/render/spec"
+	"github.com/windvane-dev/windvane/secrets"
+)
+
+// chartRenderer makes an app's objects from its chart. It holds nothing of the
+// pass that made it, since the run of the app's unit calls it later.
+type chartRenderer struct {
+	release helm.Release
+	// name is the chart's, and dir is what messages call its folder.
+	name, dir string
+	inRepo    bool
+	at        spec.Position
+	builder   appBuilder
+
+	mu       sync.Mutex
+	built    string // the fingerprint of the manifests that rendered is from
+	rendered spec.Rendered
+}
+
+// buildChart reads the chart with from, and the values from the cluster repo.
+func (b appBuilder) buildChart(from appBuilder, releaseName string, secretValues bool) (*builtApp, string) {
+	at := b.resolved.Where("chart")
+	known := len(b.unit.Secrets) + len(b.fileSecrets)
+	files, complete := from.chartFiles(at)
+	secretFiles := len(b.unit.Secrets)+len(b.fileSecrets) > known
+	values := b.chartValues()
+	secretValues = secretValues || len(b.unit.Secrets)+len(b.fileSecrets) > known
+	if !complete || b.failed() || secretFiles && b.pass.options.MaskChartValues {
+		return nil, ""
+	}
+	loaded, err := files.Load()
+	if err != nil {
+		b.problemf(at, "the chart cannot be read: %v. Try `helm lint` on it", err)
+		return nil, ""
+	}
+	if loaded.Metadata.Type == "library" {
+		b.problemf(at, "%s is a library chart, which has nothing to install. Name a chart that uses it", loaded.Name())
+		return nil, ""
+	}
+	c := &chartRenderer{
+		release: helm.Release{Files: files, Name: releaseName, Namespace: b.namespace(), SkipCRDs: b.release.Chart.SkipCRDs},
+		name:    loaded.Name(), dir: loaded.Name() + "-" + loaded.Metadata.Version, at: at, builder: b,
+	}
+	if dir := b.release.Chart.Path; dir != "" && !hasExtension(dir, ".tgz") {
+		c.dir, c.inRepo = from.tree().show(path.Clean(dir)), true
+	}
+	for _, layer := range values {
+		if secretValues && b.pass.options.MaskChartValues {
+			layer, b.blind = maskValues(layer, secrets.NewMask(b.unit.Secrets, b.fileSecrets)), true
+		}
+		c.release.Values = append(c.release.Values, layer.JSON())
+	}
+	c.builder.scope = &scope{cluster: &cluster{mirror: b.cluster.mirror}, tenant: b.tenant, blind: b.partial()}
+
+	built := &builtApp{
+		chart:      &spec.DesiredChart{Inputs: fingerprint(c.release), Version: loaded.Metadata.Version, Template: c.template, Build: c.build},
+		hideValues: secretValues,
+	}
+	var needsCluster bool
+	built.Rendered, needsCluster, err = c.draft(helm.MentionedAPIs(loaded))
+	switch problems, _ := errors.AsType[spec.Problems](err); {
+	case err == nil:
+	case b.partial():
+		return nil, ""
+	case needsCluster:
+		built.warnings = spec.Problems{at.Problemf("the chart was not checked: it looks things up, and cannot be rendered without its cluster")}
+	default:
+		b.report(problems...)
+		return nil, ""
+	}
+	// The draft is no part of this: it may have random values in it.
+	finishing := only(b.resolved, "images", "patches", "prune", "health", "defaults").JSON()
+	return built, fingerprint([]string{built.chart.Inputs, string(finishing), string(node.ListOf(b.derived...).JSON()), fingerprint(b.cluster.mirror), fingerprint(b.tenant)})
+}
+
+func (b appBuilder) chartValues() (layers []*node.Node) {
+	for i, name := range b.release.ValuesFiles {
+		for _, document := range b.readYAML(name, b.resolved.Get("valuesFiles").Items[i].At) {
+			if layers = append(layers, document.AsKubectl()); !document.Is(node.Map) {
+				b.problemf(document.At, "a file of values must be a map, and this is %s", document.Kind)
+			}
+		}
+	}
+	if values := b.resolved.Get("values"); values.Is(node.Map) {
+		layers = append(layers, values)
+	}
+	return layers
+}
+
+func maskValues(values *node.Node, mask *secrets.Mask) *node.Node {
+	return values.Rewrite(func(scalar node.Node) node.Node {
+		if masked := mask.Value(scalar.Text); masked != scalar.Text && scalar.Kind != node.Null {
+			scalar.Kind, scalar.Text = node.String, masked
+		}
+		return scalar
+	})
+}
+
+// draft renders the chart with no cluster, to check it and to learn which objects
+// it claims. A chart that insists on an API is given all that it mentions.
+func (c *chartRenderer) draft(mentioned []string) (rendered spec.Rendered, needsCluster bool, err error) {
+	cluster := spec.ChartContext{Revision: 1, Lookup: func(_, _, _, _ string) (json.RawMessage, error) {
+		needsCluster = true
+		return nil, nil
+	}}
+	manifests, err := c.template(cluster)
+	if err != nil {
+		cluster.APIVersions = mentioned
+		manifests, err = c.template(cluster)
+	}
+	if err != nil {
+		return rendered, needsCluster, err
+	}
+	rendered, err = c.build(manifests)
+	return rendered, false, err
+}
+
+var templateLine = regexp.MustCompile(`([^\s:("]+/templates/[^\s:]+):(\d+)`)
+
+func (c *chartRenderer) template(cluster spec.ChartContext) (spec.Manifests, error) {
+	manifests, err := c.release.Template(cluster)
+	if err == nil {
+		return manifests, nil
+	}
+	at := c.at
+	if match := templateLine.FindStringSubmatch(err.Error()); match != nil && c.inRepo {
+		at = c.position(match[1])
+		at.Line, _ = strconv.Atoi(match[2])
+	}
+	return nil, spec.Problems{at.Problemf("chart %s: %s", c.name, strings.Join(strings.Fields(err.Error()), " "))}
+}
+
+func (c *chartRenderer) position(template string) spec.Position {
+	return spec.Position{File: c.dir + strings.TrimPrefix(template, c.name)}
+}
+
+func (c *chartRenderer) build(manifests spec.Manifests) (spec.Rendered, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	sum := fingerprint(manifests)
+	if sum == c.built {
+		return c.rendered, nil
+	}
+	b := c.builder
+	b.unit = &spec.Unit{}
+	var documents []*node.Node
+	for _, name := range slices.Sorted(maps.Keys(manifests)) {
+		documents = append(documents, c.read(b, name, manifests[name])...)
+	}
+	if !b.failed() {
+		if rendered, complete := b.finish(documents); complete {
+			c.built, c.rendered = sum, rendered
+			return rendered, nil
+		}
+	}
+	if !b.failed() {
+		b.problemf(c.at, "the chart's objects cannot be told until the outputs that it needs exist")
+	}
+	return spec.Rendered{}, b.unit.Problems
+}
+
+// read returns the objects in one template's output, but for the hooks that are never run.
+func (c *chartRenderer) read(b appBuilder, template, text string) (objects []*node.Node) {
+	at := c.position(template)
+	stream, err := helm.Documents(text)
+	if err != nil {
+		b.problemf(at, "the template gives broken YAML: %v. See its output with `helm template --debug`", err)
+	}
+	documents, problems := node.ParseJSON(at.File, stream)
+	b.report(problems...)
+	for _, document := range documents {
+		if annotation(document, helmHook) != nil {
+			if chartHookPoints(document) == nil {
+				continue
+			}
+			if prefix := document.Get("metadata", "generateName"); prefix != nil && document.Get("metadata", "name") == nil {
+				document = document.WithAt([]string{"metadata", "name"}, node.Text(prefix.Text+"hook", at))
+			}
+		}
+		objects = append(objects, b.objectsIn(document.PlacedAt(at))...)
+	}
+	return objects
+}
+
+// keptByHelm reports whether Helm would leave a chart's object when the release goes.
+func keptByHelm(m manifest) bool {
+	inCRDs := strings.Contains(m.At.File, "/crds/") && !strings.Contains(m.At.File, "/templates/")
+	return inCRDs || strings.EqualFold(strings.TrimSpace(annotation(m.document, "helm.sh/resource-policy").String()), "keep")
+}

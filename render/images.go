@@ -1,0 +1,55 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/windvane-dev/windvane/render/internal/node"
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+// imageFields lead from each item of a list to an image, by the list's key.
+var imageFields = map[string][]string{"containers": {"image"}, "initContainers": {"image"}, "volumes": {"image", "reference"}}
+
+// mirrorImages points the images in n at the cluster's mirror, and notes each in
+// found. It looks at any depth, because custom resources have containers too.
+func (b appBuilder) mirrorImages(n *node.Node, found map[string]string) *node.Node {
+	if n == nil || n.Kind < node.List {
+		return n
+	}
+	changed := *n
+	changed.Items = slices.Clone(n.Items)
+	for i, item := range n.Items {
+		changed.Items[i] = b.mirrorImages(item, found)
+		if n.Kind != node.Map || imageFields[n.Keys[i].Text] == nil {
+			continue
+		}
+		field, list := imageFields[n.Keys[i].Text], changed.Items[i].Elements()
+		for j, user := range list {
+			if image := user.Get(field...); image.Is(node.String) && image.Text != "" && !image.Opaque {
+				found[image.Text] = mirrored(b.cluster.mirror, image.Text)
+				list[j] = user.WithAt(field, node.Text(found[image.Text], image.At))
+			}
+		}
+	}
+	return &changed
+}
+
+func mirrored(mirror spec.Mirror, image string) string {
+	registry, rest, nested := strings.Cut(image, "/")
+	if !nested || !strings.ContainsAny(registry, ".:") && registry != "localhost" {
+		registry, rest = "docker.io", image
+	}
+	if registry == "docker.io" && !strings.Contains(rest, "/") {
+		rest = "library/" + rest
+	}
+	prefix := strings.TrimSuffix(mirror.Registries[registry], "/")
+	if all := strings.TrimSuffix(mirror.Images, "/"); prefix == "" && all != "" && !strings.HasPrefix(image, all+"/") {
+		// A port cannot be part of a path.
+		prefix = all + "/" + strings.ReplaceAll(registry, ":", "-")
+	}
+	if prefix == "" || strings.HasPrefix(image, prefix+"/") {
+		return image
+	}
+	return prefix + "/" + rest
+}
