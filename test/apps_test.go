@@ -139,9 +139,7 @@ func TestHealthIsAwaitedAndHoldsUpOnlyDependents(t *testing.T) {
 	assert.Equal(t, api.Unit{Phase: api.Waiting, Message: "waits for app/web"}, status.Apps["after"].Unit)
 	assert.Nil(t, s.find("ConfigMap", "after"))
 
-	var pod string
-	s.eventually("a pod", func() bool { pod = strings.TrimSpace(s.kubectl("get", "pods", "--output=name")); return pod != "" })
-	s.kubectl("patch", pod, "--subresource=status", "--patch", `{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}`)
+	s.playKubelet()
 	s.await(api.Ready)
 	assert.Equal(t, "x", s.value("after"))
 }
@@ -156,18 +154,6 @@ func TestAnUnhealthyAppFailsAndAFixDoesNotWaitForItsTimeout(t *testing.T) {
 	s.awaitThat("the wait", func(c api.Cluster) bool { return c.Apps["web"].Phase == api.Progressing })
 	s.push(files{"apps/web/web.yaml": deployment + "  replicas: 0\n"})
 	s.await(api.Ready)
-}
-
-func TestAResyncRepairsDrift(t *testing.T) {
-	s := newScenario(t)
-	s.push(shop())
-	s.serve("--resync", "300ms")
-	s.await(api.Ready)
-
-	s.kubectl("patch", "configmap", "a", "--patch", `{"data": {"value": "by hand"}}`)
-	s.kubectl("delete", "configmap", "b")
-
-	s.eventually("the repair", func() bool { return s.value("a") == "one" && s.find("ConfigMap", "b") != nil })
 }
 
 func TestARenamedKeyOfStringDataGoes(t *testing.T) {

@@ -52,6 +52,49 @@ spec:
         - {name: web, image: example.com/web:1}
 `
 
+// workload is the Deployment under another name.
+func workload(name string) string { return strings.ReplaceAll(deployment, "web", name) }
+
+const statefulSet = `---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: db
+spec:
+  selector:
+    matchLabels: {app: db}
+  template:
+    metadata:
+      labels: {app: db}
+    spec:
+      containers:
+        - {name: db, image: example.com/db:1}
+`
+
+func job(name, image, annotations string) string {
+	return fmt.Sprintf(`---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: %s
+  annotations: {%s}
+spec:
+  backoffLimit: 0
+  template:
+    spec:
+      restartPolicy: Never
+      containers:
+        - {name: main, image: example.com/%s}
+`, name, annotations, image)
+}
+
+func hook(point, image string) string { return job(point, image, "windvane.dev/hook: "+point) }
+
+// web is a repo with one app of one Deployment.
+func web(spec ...string) files {
+	return files{"clusters/cluster.yaml": cluster(), "clusters/web.yaml": app("web", spec...), "apps/web/web.yaml": deployment}
+}
+
 const volumeClaim = `---
 apiVersion: v1
 kind: PersistentVolumeClaim

@@ -3,13 +3,11 @@ package test
 import (
 	"bytes"
 	_ "embed"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/cgi"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"os/user"
@@ -37,7 +35,7 @@ func (s *scenario) serveHTTPS() *httpsGit {
 	require.NoError(s, err)
 	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: bed.Env(s.dir, "GIT_PROJECT_ROOT="+s.dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=test")}
 	g := &httpsGit{}
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	url, caFile := s.serveTLS(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// CGI takes no chunked body.
 		body, _ := io.ReadAll(r.Body)
 		r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
@@ -53,10 +51,9 @@ func (s *scenario) serveHTTPS() *httpsGit {
 			backend.ServeHTTP(w, r)
 		}
 	}))
-	s.Cleanup(server.Close)
-	s.setenv("SSL_CERT_FILE", s.saveFile("git-ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))))
+	s.setenv("SSL_CERT_FILE", caFile)
 	s.setenv("WINDVANE_GIT_TOKEN_FILE", s.saveFile("git-token", gitToken+"\n"))
-	s.repo = server.URL + "/origin.git"
+	s.repo = url + "/origin.git"
 	return g
 }
 

@@ -2,8 +2,10 @@ package test
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -16,11 +18,16 @@ import (
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/jsonpath"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-var apiVersions = map[string]string{"Deployment": "apps/v1", "CustomResourceDefinition": "apiextensions.k8s.io/v1", "Widget": "NAME.example.com/v1"}
+var apiVersions = map[string]string{
+	"Deployment": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1", "Job": "batch/v1", "CronJob": "batch/v1", "NetworkPolicy": "networking.k8s.io/v1",
+	"CustomResourceDefinition": "apiextensions.k8s.io/v1", "Widget": "NAME.example.com/v1",
+}
 
 // find returns nil if the object is not there. A name may start with a namespace.
 func (s *scenario) find(kind, name string) *unstructured.Unstructured {
@@ -80,11 +87,44 @@ func (s *scenario) value(configMap string) string {
 
 func (s *scenario) kubectl(args ...string) string {
 	s.Helper()
-	return s.tool("kubectl", append([]string{"--namespace", s.name}, args...)...)
+	return s.tool("kubectl", append([]string{"--kubeconfig", plane.Kubeconfig, "--namespace", s.name}, args...)...)
+}
+
+// field is what a JSONPath, without its braces, finds in an object.
+func (s *scenario) field(kind, name, path string) string {
+	s.Helper()
+	query := jsonpath.New("").AllowMissingKeys(true)
+	var text strings.Builder
+	require.NoError(s, errors.Join(query.Parse("{"+path+"}"), query.Execute(&text, s.get(kind, name).Object)))
+	return text.String()
+}
+
+// byHand runs kubectl on some YAML that is in no repo.
+func (s *scenario) byHand(yaml string, args ...string) {
+	s.Helper()
+	s.kubectl(append(args, "--filename", s.saveFile("by-hand.yaml", s.expand(yaml)))...)
+}
+
+// patch merges JSON into an object, or into its status, as a field manager.
+func (s *scenario) patch(manager, kind, name, patch string) {
+	s.Helper()
+	object, merge := s.get(kind, name), client.RawPatch(types.MergePatchType, []byte(patch))
+	if strings.HasPrefix(patch, `{"status"`) && kind != "Widget" {
+		require.NoError(s, admin.Status().Patch(s.Context(), object, merge, client.FieldOwner(manager)))
+	} else {
+		require.NoError(s, admin.Patch(s.Context(), object, merge, client.FieldOwner(manager)))
+	}
+}
+
+// events are those about an app, the oldest first, each as its reason and message.
+func (s *scenario) events(app string) []string {
+	return strings.FieldsFunc(s.kubectl("get", "events", "--field-selector=involvedObject.kind=App,involvedObject.name="+app,
+		`--output=jsonpath={range .items[*]}{.reason}: {.message}|{end}`), func(c rune) bool { return c == '|' })
 }
 
 // apiProxy stands between Windvane and the real API server.
 type apiProxy struct {
+	server   *httptest.Server
 	mu       sync.Mutex
 	requests []string
 	refuse   func(*http.Request) bool
@@ -97,6 +137,7 @@ func (s *scenario) proxyAPI() *apiProxy {
 	forward := httputil.NewSingleHostReverseProxy(target)
 	forward.Transport, err = rest.TransportFor(plane.Config)
 	require.NoError(s, err)
+	forward.ErrorLog = log.New(io.Discard, "", 0)
 	p := &apiProxy{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p.mu.Lock()
@@ -109,7 +150,13 @@ func (s *scenario) proxyAPI() *apiProxy {
 			forward.ServeHTTP(w, r)
 		}
 	}))
-	s.Cleanup(func() { server.CloseClientConnections(); server.Close() })
+	p.server = server
+	s.Cleanup(func() {
+		// A daemon that still runs would open its watches again.
+		p.refuseWhen(func(*http.Request) bool { return true })
+		server.CloseClientConnections()
+		server.Close()
+	})
 	file := filepath.Join(s.dir, "kubeconfig")
 	require.NoError(s, os.WriteFile(file, fmt.Appendf(nil,
 		"{kind: Config, apiVersion: v1, clusters: [{name: proxy, cluster: {server: %q}}], contexts: [{name: envtest, context: {cluster: proxy}}]}", server.URL), 0o600))
