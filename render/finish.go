@@ -31,7 +31,7 @@ func (b appBuilder) finish(documents []*node.Node) (rendered spec.Rendered, comp
 			return rendered, false
 		}
 		m.Derived = i >= len(documents)
-		m.document = b.mirrorImages(b.fillDefaults(m.document), rendered.Images)
+		m.document = b.mirrorOwnImage(m.ID, b.mirrorImages(b.fillDefaults(m.document), rendered.Images), rendered.Images)
 		if pods, found := podsOf(m); found {
 			rendered.Pods = append(rendered.Pods, pods)
 		}

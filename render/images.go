@@ -1,6 +1,8 @@
 package render
 
 import (
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -35,7 +37,25 @@ func (b appBuilder) mirrorImages(n *node.Node, found map[string]string) *node.No
 	return &changed
 }
 
+var taggedImage = regexp.MustCompile(`^[\w.-]+(:\d+)?/[\w./-]+[:@]\S+$`)
+
+// mirrorOwnImage does the same for the spec.image of a custom resource, such as a
+// Prometheus. Other kinds of image go by that name too, so its form must be plain.
+func (b appBuilder) mirrorOwnImage(id spec.ObjectID, document *node.Node, found map[string]string) *node.Node {
+	image := document.Get("spec", "image")
+	if !id.IsCustom() || !taggedImage.MatchString(image.String()) {
+		return document
+	}
+	found[image.Text] = mirrored(b.cluster.mirror, image.Text)
+	return document.WithAt([]string{"spec", "image"}, node.Text(found[image.Text], image.At))
+}
+
 func mirrored(mirror spec.Mirror, image string) string {
+	for _, prefix := range append(slices.Collect(maps.Values(mirror.Registries)), mirror.Images) {
+		if strings.HasPrefix(image, strings.TrimSuffix(prefix, "/")+"/") {
+			return image
+		}
+	}
 	registry, rest, nested := strings.Cut(image, "/")
 	if !nested || !strings.ContainsAny(registry, ".:") && registry != "localhost" {
 		registry, rest = "docker.io", image
@@ -44,11 +64,11 @@ func mirrored(mirror spec.Mirror, image string) string {
 		rest = "library/" + rest
 	}
 	prefix := strings.TrimSuffix(mirror.Registries[registry], "/")
-	if all := strings.TrimSuffix(mirror.Images, "/"); prefix == "" && all != "" && !strings.HasPrefix(image, all+"/") {
+	if all := strings.TrimSuffix(mirror.Images, "/"); prefix == "" && all != "" {
 		// A port cannot be part of a path.
 		prefix = all + "/" + strings.ReplaceAll(registry, ":", "-")
 	}
-	if prefix == "" || strings.HasPrefix(image, prefix+"/") {
+	if prefix == "" {
 		return image
 	}
 	return prefix + "/" + rest

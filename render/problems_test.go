@@ -10,6 +10,9 @@ import (
 func TestEachProblemSaysWhereAndWhatToDo(t *testing.T) {
 	const manifest, kustomization, module = "apps/shop/a.yaml", "apps/shop/kustomization.yaml", "infra/net/main.tf"
 	stack := func(fields string) string { return cluster("stacks:\n  net:\n    module: infra/net\n    " + fields) }
+	annotated := func(annotation string) files {
+		return files{manifest: configMap("a, annotations: {"+annotation+"}", "a: b")}
+	}
 	for want, repo := range map[string]files{
 		`clusters/prod.yaml:6: unknown field "gates" in spec (did you mean "gate"?)`:  {"clusters/prod.yaml": cluster("gates: none")},
 		`clusters/prod.yaml:6: spec.gate: unknown gate "never"`:                       {"clusters/prod.yaml": cluster("gate: never")},
@@ -44,6 +47,24 @@ func TestEachProblemSaysWhereAndWhatToDo(t *testing.T) {
 		`apps/shop/kustomization.yaml:1: the link apps/shop/up leads out of the repo`: {kustomization: "resources: [up/x.yaml]", "apps/shop/up": "-> ../../.."},
 		`apps/shop/kustomization.yaml:1: kustomize: `:                                 {kustomization: "resources: [a.yaml]\npatches: [null, {patch: '[{op: add}]', target: {}}]"},
 		`clusters/shop.yaml:6: the link apps/shop/loop leads in a circle`:             {"apps/shop/loop": "-> ."},
+
+		`clusters/shop.yaml:7: set either path or chart`:                               {"clusters/shop.yaml": app("shop", "chart: {path: charts/shop}")},
+		`clusters/shop.yaml:7: values is for a chart`:                                  {"clusters/shop.yaml": app("shop", "values: {a: b}")},
+		`clusters/shop.yaml:6: a chart needs either path, or repo, name and version`:   {"clusters/shop.yaml": chartApp("{name: shop}")},
+		`clusters/shop.yaml:6: the repository of chart shop must be an https or oci`:   {"clusters/shop.yaml": chartApp("{repo: stable, name: shop, version: 1.0.0}")},
+		`clusters/shop.yaml:6: apps/shop is a Helm chart`:                              {"apps/shop/Chart.yaml": "name: shop"},
+		`clusters/shop.yaml:7: source has no repo`:                                     {"clusters/shop.yaml": app("shop", "source: {ref: main}")},
+		`clusters/shop.yaml:7: this URL holds a password`:                              {"clusters/shop.yaml": app("shop", "source: {repo: 'https://a:b@example.com/c'}")},
+		`clusters/shop.yaml:8: a stopped app has no pods to work in`:                   {"clusters/shop.yaml": app("shop", "stopped: true", "supportMode: true")},
+		`clusters/shop.yaml:7: a health check needs a kind and a condition`:            {"clusters/shop.yaml": app("shop", "health: [{kind: Certificate}]")},
+		`clusters/shop.yaml:1: isolate finds no workload`:                              {"clusters/shop.yaml": app("shop", "isolate: true")},
+		`clusters/shop.yaml:7: spec.defaults.resources.limits.memory: "1GB" is no qua`: {"clusters/shop.yaml": app("shop", "defaults: {resources: {limits: {memory: 1GB}}}")},
+		`apps/shop/kustomization.yaml:1: helmCharts needs the helm program`:            {kustomization: "helmCharts: [{name: a}]"},
+		`apps/shop/a.yaml:3: ConfigMap/default/a: only a Job can be a hook`:            annotated("windvane.dev/hook: pre-install"),
+		`windvane.dev/hook must list some of pre-install`:                              annotated("windvane.dev/hook: preinstall"),
+		`windvane.dev/ignore must list JSON pointers`:                                  annotated("windvane.dev/ignore: spec.replicas"),
+		`windvane.dev/recreate must be "false" or "true"`:                              annotated("windvane.dev/recreate: enabled"),
+		`windvane.dev/paused is for a live object`:                                     annotated("windvane.dev/paused: 'true'"),
 
 		`clusters/prod.yaml:9: the module infra/net has no variable "sise" (did you mean "size"?)`: {"clusters/prod.yaml": stack("inputs: {sise: 1}"), module: `variable "size" {}`},
 		`clusters/prod.yaml:7: the module infra/net needs the variable "size"`:                     {"clusters/prod.yaml": stack(""), module: `variable "size" {}`},

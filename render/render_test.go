@@ -167,3 +167,13 @@ func TestOnlyWhatAChangeTouchesIsReadAgain(t *testing.T) {
 	assert.Equal(t, []string{"apps/shop/a.yaml", "apps/shop/new.yaml"}, after(files{"apps/shop/new.yaml": configMap("new", "key: one")}))
 	assert.NotContains(t, after(files{"apps/base/b.yaml": configMap("b", "key: two")}), "apps/shop/a.yaml")
 }
+
+func TestACustomResourcesOwnImageIsMirrored(t *testing.T) {
+	for image, want := range map[string]string{"quay.io/a/b:v1": "mirror.example.com/quay.io/a/b:v1", "ubuntu-24.04": "ubuntu-24.04", "https://example.com/a:b": "https://example.com/a:b"} {
+		repo := files{
+			"clusters/prod.yaml": cluster("mirror: {images: mirror.example.com}"),
+			"apps/shop/a.yaml":   "{apiVersion: example.com/v1, kind: Server, metadata: {name: a}, spec: {image: '" + image + "'}}",
+		}
+		assert.JSONEq(t, `{"image": "`+want+`"}`, repo.field(t, "spec"))
+	}
+}

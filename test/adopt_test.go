@@ -77,7 +77,7 @@ func TestWhatAnotherToolMadeIsAdoptedInPlace(t *testing.T) {
 			assert.Empty(t, s.field("Deployment", "web", ".spec.minReadySeconds"))
 			assert.Equal(t, map[string]string{"windvane.dev/managed": "true"}, s.get("ConfigMap", "settings").GetLabels(), "without its marks, its former owner prunes nothing")
 			assert.Empty(t, s.get("ConfigMap", "settings").GetAnnotations())
-			assert.Empty(t, nodes.jobs(), "it is installed already")
+			assert.Empty(t, nodes.Jobs(), "it is installed already")
 			assert.Contains(t, s.windvane(0, "plan", "--exit-code", "--state-dir", s.state), "No changes.")
 		})
 	}
@@ -110,7 +110,7 @@ func TestAHelmReleaseIsAdoptedAsAnUpgrade(t *testing.T) {
 			s.once(api.Ready)
 			assert.Equal(t, before, identity())
 			assert.Equal(t, "true", s.data("ConfigMap", "old-shop")["upgrade"])
-			assert.Equal(t, []string{"seed", "migrate 1.2.0 1.2.0"}, nodes.jobs(), "Helm ran the first")
+			assert.Equal(t, []string{"seed", "migrate 1.2.0 1.2.0"}, nodes.Jobs(), "Helm ran the first")
 			assert.Equal(t, []string{"Adopted: adopted at 1.2.0"}, s.events("shop"))
 
 			s.kubectl("delete", "secret", "--selector=owner=helm,name=old-shop")

@@ -195,3 +195,12 @@ func TestTheAPINeedsItsTokenAndWithoutOneOnlyReadsOnLoopback(t *testing.T) {
 	assert.Equal(t, http.StatusForbidden, codeOf(http.MethodPost, approvals, bearer))
 	assert.Equal(t, http.StatusForbidden, codeOf(http.MethodPost, "plan", http.Header{}))
 }
+
+func TestPlanSendsWhatAPushWould(t *testing.T) {
+	s := newScenario(t)
+	s.push(shop())
+	s.serve()
+	s.await(api.Ready)
+	s.write(files{".gitignore": "apps/", "apps/shop/untracked.yaml": configMap("c", "three")})
+	assert.Contains(t, s.windvane(0, "plan", "--exit-code"), "No changes.")
+}

@@ -278,5 +278,5 @@ func TestAJobThatCleansUpAfterItselfDoesNotRunAgain(t *testing.T) {
 	s.eventually("the Job to go", func() bool { return s.find("Job", "seed") == nil })
 	s.once(api.Ready)
 	assert.Nil(t, s.find("Job", "seed"))
-	assert.Equal(t, []string{"seed"}, nodes.jobs())
+	assert.Equal(t, []string{"seed"}, nodes.Jobs())
 }

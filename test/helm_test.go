@@ -150,7 +150,7 @@ func TestRenamingAnAppWithAChart(t *testing.T) {
 	assert.Len(t, s.once(api.Ready).Apps, 1)
 	assert.Equal(t, uid, s.uid("Deployment", "shop"))
 	assert.Equal(t, passwords, s.data("Secret", "shop"))
-	assert.Equal(t, []string{"seed  1.0.0"}, nodes.jobs())
+	assert.Equal(t, []string{"seed  1.0.0"}, nodes.Jobs())
 }
 
 func TestAChartsHooksKnowInstallFromUpgrade(t *testing.T) {
@@ -162,14 +162,14 @@ func TestAChartsHooksKnowInstallFromUpgrade(t *testing.T) {
 		"---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: hooks, annotations: {helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded}}}\n" +
 		"---\n{{ if .Release.IsInstall }}\n{apiVersion: v1, kind: ConfigMap, metadata: {name: once, annotations: {helm.sh/hook: pre-install}}}\n{{ end }}"})
 	s.once(api.Ready)
-	assert.Equal(t, []string{"b-first  1.0.0", "a-second  1.0.0"}, nodes.jobs())
+	assert.Equal(t, []string{"b-first  1.0.0", "a-second  1.0.0"}, nodes.Jobs())
 	assert.Nil(t, s.find("Job", "b-first"))
 	assert.Nil(t, s.find("ServiceAccount", "hooks"))
 
 	s.edit("charts/shop/Chart.yaml", "1.0.0", "1.1.0")
 	s.push(nil)
 	s.once(api.Ready)
-	assert.Equal(t, []string{"a-second 1.0.0 1.1.0", "after 1.0.0 1.1.0"}, nodes.jobs()[2:])
+	assert.Equal(t, []string{"a-second 1.0.0 1.1.0", "after 1.0.0 1.1.0"}, nodes.Jobs()[2:])
 	s.get("ConfigMap", "once")
 }
 

@@ -30,29 +30,29 @@ func TestHooksRunOnceForEachReleaseAndKnowBothVersions(t *testing.T) {
 	s.once(api.Ready)
 	s.kubectl("delete", "jobs", "--all")
 	s.once(api.Ready)
-	assert.Equal(t, []string{"pre-install  1.0.0", "post-install  1.0.0"}, nodes.jobs())
+	assert.Equal(t, []string{"pre-install  1.0.0", "post-install  1.0.0"}, nodes.Jobs())
 
 	for _, change := range []files{release("1.1.0"), release("1.1.0", "stopped: true"), release("1.1.0"), release("1.2.0")} {
 		s.push(change)
 		s.once(api.Ready)
 	}
-	assert.Equal(t, []string{"pre-upgrade 1.0.0 1.1.0", "post-upgrade 1.0.0 1.1.0", "pre-upgrade 1.1.0 1.2.0", "post-upgrade 1.1.0 1.2.0"}, nodes.jobs()[2:])
+	assert.Equal(t, []string{"pre-upgrade 1.0.0 1.1.0", "post-upgrade 1.0.0 1.1.0", "pre-upgrade 1.1.0 1.2.0", "post-upgrade 1.1.0 1.2.0"}, nodes.Jobs()[2:])
 	assert.Equal(t, []string{"Installed: installed 1.0.0", "Upgraded: upgraded from 1.0.0 to 1.1.0", "Upgraded: upgraded from 1.1.0 to 1.2.0"}, s.events("web"))
 
 	s.remove("clusters/web.yaml")
 	s.push(nil)
 	held := s.once(api.AwaitingApproval).Held
-	assert.Len(t, nodes.jobs(), 6, "a removal that is held runs no hook")
+	assert.Len(t, nodes.Jobs(), 6, "a removal that is held runs no hook")
 	s.approveByTrailer(held...)
 	s.once(api.Ready)
-	assert.Equal(t, []string{"pre-delete 1.2.0 "}, nodes.jobs()[6:])
+	assert.Equal(t, []string{"pre-delete 1.2.0 "}, nodes.Jobs()[6:])
 	assert.Empty(t, s.kubectl("get", "jobs,deployments", "--output=name"))
 }
 
 func TestAFailedPreUpgradeHookStopsTheUpgrade(t *testing.T) {
 	s := newScenario(t)
 	nodes := s.playKubelet()
-	nodes.set(func() { nodes.output = "connecting with the-db-password\ncolumn \"total\" already exists\n" })
+	nodes.SetOutput("connecting with the-db-password\ncolumn \"total\" already exists\n")
 	s.write(web())
 	s.write(files{"apps/web/hook.yaml": hook("pre-upgrade", "failing"), "apps/web/secret.yaml": secret("db", "the-db-password")})
 	s.push(release("1.0.0"))
@@ -68,10 +68,10 @@ func TestAFailedPreUpgradeHookStopsTheUpgrade(t *testing.T) {
 
 	s.stop(syscall.SIGTERM)
 	s.once(api.Failed)
-	assert.Len(t, nodes.jobs(), 1, "a retry does not run it again")
+	assert.Len(t, nodes.Jobs(), 1, "a retry does not run it again")
 	s.kubectl("delete", "job", "pre-upgrade")
 	s.once(api.Failed)
-	assert.Len(t, nodes.jobs(), 2, "deleting its Job does")
+	assert.Len(t, nodes.Jobs(), 2, "deleting its Job does")
 
 	s.push(files{"apps/web/hook.yaml": hook("pre-upgrade", "fixed")})
 	s.once(api.Ready)
@@ -90,7 +90,22 @@ func TestAHookOutlastsTheDaemon(t *testing.T) {
 	require.Nil(t, s.find("Deployment", "web"))
 
 	s.stop(syscall.SIGKILL)
-	nodes.set(func() { nodes.letGo = true })
+	nodes.LetGo()
 	s.once(api.Ready)
-	assert.Equal(t, []string{"pre-install  ", "post-install  "}, nodes.jobs())
+	assert.Equal(t, []string{"pre-install  ", "post-install  "}, nodes.Jobs())
+}
+
+func TestAHookThatCleansUpAfterItselfStaysUntilItHasSucceeded(t *testing.T) {
+	s := newScenario(t)
+	nodes := s.playKubelet()
+	s.write(web())
+	s.push(files{"apps/web/hook.yaml": hook("pre-install", "failing") + "  ttlSecondsAfterFinished: 0\n"})
+	assert.Contains(t, s.once(api.Failed).Message, "the pre-install hook failed")
+	assert.Empty(t, s.field("Job", "pre-install", ".spec.ttlSecondsAfterFinished"))
+
+	s.edit("apps/web/hook.yaml", "failing", "tool")
+	s.push(nil)
+	s.once(api.Ready)
+	s.eventually("the Job to go", func() bool { return s.find("Job", "pre-install") == nil })
+	assert.Len(t, nodes.Jobs(), 2)
 }

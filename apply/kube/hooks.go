@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/windvane-dev/windvane/apply"
@@ -80,9 +81,26 @@ func (p *AppPlan) runHooks(ctx context.Context, runs []hookRun) error {
 		}
 	}
 	for _, run := range slices.Backward(runs) {
-		if object, err := decodeObject(run.Object); err == nil && run.Transient && !isPrecious(run.ID) {
-			_ = p.api.Delete(ctx, object, inBackground) // the next release replaces one that stays
-		}
+		_ = p.cleanUp(ctx, run) // the next release replaces one that stays
+	}
+	return nil
+}
+
+// timeToLive is withheld from a hook's Job until its success is recorded. Else
+// it could be gone before its outcome and its output are read.
+var timeToLive = []string{"spec", "ttlSecondsAfterFinished"}
+
+func (p *AppPlan) cleanUp(ctx context.Context, run hookRun) error {
+	object, err := decodeObject(run.Object)
+	if err != nil {
+		return err
+	}
+	if run.Transient && !isPrecious(run.ID) {
+		return p.api.Delete(ctx, object, inBackground)
+	}
+	if seconds, set, _ := unstructured.NestedInt64(object.Object, timeToLive...); set && run.Runs() {
+		patch := fmt.Appendf(nil, `{"spec":{"ttlSecondsAfterFinished":%d}}`, seconds)
+		return p.api.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(fieldManager))
 	}
 	return nil
 }
@@ -103,6 +121,7 @@ func (p *AppPlan) runHook(ctx context.Context, run hookRun) error {
 	}
 	if err == nil && live == nil {
 		setMetadata(object, runAnnotation, run.id, "metadata", "annotations")
+		unstructured.RemoveNestedField(object.Object, timeToLive...)
 		giveVersions(object, p.release.from.Version, p.release.to.Version)
 		err = p.create(ctx, object)
 	}
@@ -146,8 +165,7 @@ func (p *AppPlan) awaitHook(ctx context.Context, run hookRun) error {
 	err := p.poll(ctx, func(slow bool) (bool, error) {
 		var err error
 		if live, err = p.find(ctx, entryFor(run.Object)); err == nil && live == nil {
-			// A Job that cleans up after itself can be gone before its end is seen.
-			err = errors.New("it was deleted before it was seen to finish. If it has ttlSecondsAfterFinished, raise that")
+			err = errors.New("it was deleted before it was seen to finish, so it is run again")
 		}
 		if err != nil {
 			return false, err

@@ -8,9 +8,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
+	"path/filepath"
 	"strings"
 
 	"github.com/go-git/go-billy/v5/osfs"
+	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 )
 
@@ -19,12 +22,37 @@ const Limit = 256 << 20
 
 var errTooLarge = fmt.Errorf("the folder holds more than %d MiB. Add what the clusters do not need to .gitignore", Limit>>20)
 
+// tracked has the files and folders under dir that Git has, ignored or not.
+func tracked(dir string) (map[string]bool, error) {
+	repo, err := git.PlainOpenWithOptions(dir, &git.PlainOpenOptions{DetectDotGit: true, EnableDotGitCommonDir: true})
+	if errors.Is(err, git.ErrRepositoryNotExists) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	index, indexErr := repo.Storer.Index()
+	work, workErr := repo.Worktree()
+	dir, dirErr := filepath.Abs(dir)
+	if err := errors.Join(indexErr, workErr, dirErr); err != nil {
+		return nil, err
+	}
+	names := map[string]bool{}
+	for _, entry := range index.Entries {
+		name, _ := filepath.Rel(dir, filepath.Join(work.Filesystem.Root(), entry.Name)) // both are absolute
+		for name = filepath.ToSlash(name); name != "."; name = path.Dir(name) {
+			names[name] = true
+		}
+	}
+	return names, nil
+}
+
 // Pack leaves out what a push would: Git's own files, and those that it ignores.
 func Pack(dir string) ([]byte, error) {
 	patterns, err := gitignore.ReadPatterns(osfs.New(dir), nil)
 	if err != nil {
 		return nil, err
 	}
+	kept, _ := tracked(dir) // an index that cannot be read leaves .gitignore to go by
 	ignored, tree, size := gitignore.NewMatcher(patterns), os.DirFS(dir), 0
 	var packed bytes.Buffer
 	writer := zip.NewWriter(&packed)
@@ -32,7 +60,7 @@ func Pack(dir string) ([]byte, error) {
 		if err != nil || name == "." {
 			return err
 		}
-		skip := entry.Name() == ".git" || entry.Name() == ".terraform" || ignored.Match(strings.Split(name, "/"), entry.IsDir())
+		skip := entry.Name() == ".git" || entry.Name() == ".terraform" || !kept[name] && ignored.Match(strings.Split(name, "/"), entry.IsDir())
 		var content []byte
 		switch {
 		case skip && entry.IsDir():
