@@ -21,6 +21,7 @@ func TestExampleRepo(t *testing.T) {
 	s.setenv("SOPS_AGE_KEY_FILE", filepath.Join(bed.Root(), "test", "demo", "example.agekey"))
 	s.edit("clusters/base.yaml", "context: demo", "context: envtest")
 	s.name = "prod"
+	nodes := s.playKubelet("shop-prod", "shop-staging")
 	revision := s.push(nil)
 
 	status := s.once(api.Ready)
@@ -30,14 +31,18 @@ func TestExampleRepo(t *testing.T) {
 		Stacks: map[string]api.Stack{"network": {Unit: api.Unit{Phase: api.Ready}, Resources: 2}},
 		Apps: map[string]api.App{
 			"platform": {Unit: api.Unit{Phase: api.Ready}, Objects: 2},
+			"database": {Unit: api.Unit{Phase: api.Ready}, Objects: 5, Version: "17.2.0"},
 			"shop":     {Unit: api.Unit{Phase: api.Ready}, Objects: 4, Version: "2.4.0"},
 		},
 	}, status)
 	assert.Equal(t, "https://shop.staging.example.com", s.data("ConfigMap", "shop-staging/settings")["URL"])
-	assert.Equal(t, "correct-horse-battery", s.data("Secret", "shop-prod/database")["DATABASE_PASSWORD"])
+	assert.Equal(t, "correct-horse-battery", s.data("Secret", "shop-prod/database")["ADMIN_PASSWORD"])
+	password := s.data("Secret", "shop-prod/shop")["password"]
+	assert.Equal(t, map[string]string{"shop": password}, s.data("Secret", "shop-prod/database-users"))
+	assert.ElementsMatch(t, []string{"migrate  2.4.0", "migrate  2.5.0-rc1"}, nodes.Jobs())
 	assert.Equal(t, "3 example.com/shop:2.4.0,1 example.com/shop:2.5.0-rc1,", s.kubectl("get", "deployments", "--all-namespaces",
 		"--field-selector=metadata.name=shop", "--output=jsonpath={range .items[*]}{.spec.replicas} {..image},{end}"))
-	s.requireHidden("correct-horse-battery")
+	s.requireHidden("correct-horse-battery", password)
 }
 
 func TestOneChangeAmongFiftyAppsTakesAtMostSixRequests(t *testing.T) {

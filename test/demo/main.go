@@ -47,12 +47,18 @@ func run(ctx context.Context) error {
 	defer os.RemoveAll(dir)
 
 	say("Starting etcd, kube-apiserver and kube-controller-manager.")
-	fmt.Println("This control plane has no nodes, so no pod can run. That is why the example's\nshop has `wait: false`: it is Ready once applied, and does not wait for pods.")
+	fmt.Println("This control plane has no nodes, so no container runs. A stand-in for the kubelet\nreports pods as running and Jobs as done.")
 	plane, err := bed.StartControlPlane(filepath.Join(dir, "plane"))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = plane.Stop() }()
+
+	kubelet, err := plane.StartKubelet("shop-prod", "shop-staging")
+	if err != nil {
+		return err
+	}
+	defer kubelet.Stop()
 
 	binDir := filepath.Join(bed.Root(), "bin")
 	d := &demo{ctx: ctx, dir: dir, repo: filepath.Join(dir, "repo"), client: api.Client{Token: rand.Text()}}
@@ -66,7 +72,7 @@ func run(ctx context.Context) error {
 		return d.err
 	}
 	daemon, err := bed.StartDaemon(filepath.Join(binDir, "windvane"), dir, filepath.Join(dir, "windvane.log"), bed.Env(dir, d.variables...),
-		"--repo", filepath.Join(dir, "origin.git"), "--state-dir", filepath.Join(dir, "state"), "--interval", "1s", "--resync", "30s")
+		"--repo", filepath.Join(dir, "origin.git"), "--state-dir", filepath.Join(dir, "state"), "--interval", "1s")
 	if err != nil {
 		return err
 	}
@@ -133,7 +139,7 @@ func (d *demo) tour() {
 	settings := []string{"get", "configmap", "settings", "--namespace=shop-prod", "--output=jsonpath={.data}"}
 	d.awaitReady()
 	d.show("windvane", "status")
-	d.show("kubectl", "get", "deployments,secrets", "--all-namespaces", "--selector=windvane.dev/managed")
+	d.show("kubectl", "get", "deployments,statefulsets,secrets", "--all-namespaces", "--selector=windvane.dev/managed")
 	d.show("kubectl", settings...)
 
 	say("Changing prod's domain, which goes through its OpenTofu stack into the shop's settings.")
@@ -148,6 +154,8 @@ func (d *demo) tour() {
 	if !strings.Contains(d.run("kubectl", settings...), "shop.example.org") && d.err == nil {
 		d.err = errors.New("the change did not arrive")
 	}
+
+	d.show("windvane", "logs", "prod", "--app", "shop")
 
 	say("The change has arrived, and its status has come back to Git.")
 	d.await("the status branch", func() bool {
@@ -179,7 +187,9 @@ and try:
   - Change the cidr in clusters/prod.yaml. That replaces a resource, so it is held
     until "windvane approve".
   - Misspell a field, and see "windvane validate" and "windvane status".
-  - "kubectl delete configmap settings -n shop-prod". It is back within 30 seconds.
+  - "kubectl delete configmap settings -n shop-prod". It is back at once.
+  - Set the shop's tag to "missing" in clusters/apps.yaml. The stand-in cannot pull
+    that, so the release is rolled back after its timeout.
   - "curl %s/metrics", or "tail -f %s".
 `, file, daemon.URL, daemon.LogFile)
 	<-d.ctx.Done()

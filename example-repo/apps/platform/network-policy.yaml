@@ -3,7 +3,8 @@ kind: NetworkPolicy
 metadata:
   name: from-own-network
 spec:
-  podSelector: {}
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: shop}
   ingress:
     - from:
         - ipBlock:

@@ -5,4 +5,5 @@ labels:
     includeSelectors: true
 resources:
   - config.yaml
+  - migrate.yaml
   - workload.yaml

@@ -11,7 +11,7 @@ spec:
           image: example.com/shop
           envFrom:
             - configMapRef: {name: settings}
-            - secretRef: {name: database}
+            - {prefix: DATABASE_, secretRef: {name: shop}}
 ---
 apiVersion: v1
 kind: Service

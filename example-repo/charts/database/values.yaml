@@ -1,0 +1,3 @@
+image: example.com/database
+adminPassword: ""
+usersSecret: database-users
