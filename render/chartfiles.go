@@ -101,7 +101,7 @@ func (b appBuilder) chartFolder(dir string, at spec.Position, parents []string) 
 			continue
 		}
 		wanted := spec.Chart{Repo: dependency.Repository, Name: dependency.Name, Version: lockedVersion(loaded, dependency)}
-		if own := b.release.Chart; sameHost(own.Repo, wanted.Repo) {
+		if own := b.release.Chart; spec.SameServer(own.Repo, wanted.Repo) {
 			wanted.Username, wanted.Password = own.Username, own.Password
 		}
 		files[into+".tgz"] = b.fetchChart(wanted, at)

@@ -84,7 +84,7 @@ const remoteFile = "file.yaml"
 // reading returns a builder that reads another repo, or a file from the web. The
 // App's token goes to every repo on its source's server.
 func (b appBuilder) reading(source spec.Source, at spec.Position) (appBuilder, bool) {
-	if own := b.release.Source; own != nil && source.Kind == spec.SourceGit && sameHost(own.Repo, source.URL) {
+	if own := b.release.Source; own != nil && source.Kind == spec.SourceGit && spec.SameServer(own.Repo, source.URL) {
 		source.Password = strings.TrimSpace(own.Token)
 	}
 	fetched, ok := b.fetch(source, at)
@@ -93,12 +93,6 @@ func (b appBuilder) reading(source spec.Source, at spec.Position) (appBuilder, b
 		b.foreign.tree = fstest.MapFS{remoteFile: {Data: fetched.Content}}
 	}
 	return b, ok
-}
-
-func sameHost(a, b string) bool {
-	first, errFirst := url.Parse(a)
-	second, errSecond := url.Parse(b)
-	return errFirst == nil && errSecond == nil && first.Scheme == second.Scheme && first.Host == second.Host
 }
 
 var (

@@ -90,7 +90,7 @@ func (f *Fetcher) find(ctx context.Context, source spec.Source) (found, error) {
 func (f *Fetcher) findCommit(ctx context.Context, source spec.Source) (found, error) {
 	options := f.own
 	options.URL, options.Token = source.URL, source.Password
-	if source.Tenant == "" && source.Password == "" && sameServer(source.URL, f.own.URL) {
+	if source.Tenant == "" && source.Password == "" && spec.SameServer(source.URL, f.own.URL) {
 		options.Token = f.own.Token
 	}
 	if source.Tenant != "" && !strings.HasPrefix(source.URL, "http") {

@@ -51,12 +51,6 @@ func newHTTPClient(options gitsource.Options) (*http.Client, error) {
 	return &http.Client{Transport: transport, Timeout: transferFactor * options.Timeout}, nil
 }
 
-func sameServer(a, b string) bool {
-	first, errFirst := url.Parse(a)
-	second, errSecond := url.Parse(b)
-	return errFirst == nil && errSecond == nil && first.Scheme == second.Scheme && first.Host == second.Host
-}
-
 // refusal is an answer that is no success.
 type refusal int
 
@@ -72,7 +66,7 @@ func (f *Fetcher) get(ctx context.Context, source spec.Source, address, tag stri
 		return nil, "", err
 	}
 	request.Header.Set("User-Agent", "windvane")
-	if source.Username+source.Password != "" && sameServer(address, source.URL) {
+	if source.Username+source.Password != "" && spec.SameServer(address, source.URL) {
 		request.SetBasicAuth(source.Username, source.Password)
 	}
 	if tag != "" {

@@ -1,6 +1,9 @@
 package spec
 
-import "io/fs"
+import (
+	"io/fs"
+	"net/url"
+)
 
 // SourceKind is a kind of thing outside the repo.
 type SourceKind string
@@ -60,4 +63,11 @@ type Fetched struct {
 // Resolved is a source, and the revision that it gave.
 type Resolved struct {
 	Location, Ref, Revision string
+}
+
+// SameServer reports whether credentials for one URL may be sent to another.
+func SameServer(a, b string) bool {
+	first, errFirst := url.Parse(a)
+	second, errSecond := url.Parse(b)
+	return errFirst == nil && errSecond == nil && first.Scheme == second.Scheme && first.Host == second.Host
 }
