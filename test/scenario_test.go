@@ -35,7 +35,7 @@ type files map[string]string
 // scenario is one user, with a repo and a state dir. Its name is that of its
 // Cluster and of its namespace, so scenarios can share the API server.
 type scenario struct {
-	*testing.T
+	testing.TB
 	name                       string
 	dir, work, origin, scratch string
 	state, repo, recipient     string
@@ -49,9 +49,13 @@ var scenarios atomic.Int32
 
 func newScenario(t *testing.T) *scenario {
 	t.Parallel()
+	return setUp(t)
+}
+
+func setUp(t testing.TB) *scenario {
 	dir := t.TempDir()
 	s := &scenario{
-		T: t, name: fmt.Sprintf("s%d", scenarios.Add(1)), dir: dir, work: filepath.Join(dir, "work"),
+		TB: t, name: fmt.Sprintf("s%d", scenarios.Add(1)), dir: dir, work: filepath.Join(dir, "work"),
 		origin: filepath.Join(dir, "origin.git"), scratch: filepath.Join(dir, "scratch"), state: filepath.Join(dir, "state"),
 	}
 	s.repo = s.origin

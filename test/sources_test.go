@@ -35,7 +35,7 @@ func (s *scenario) serveOtherRepo() otherRepo {
 	s.setenv("WINDVANE_CA_FILE", filepath.Join(s.dir, "ca.pem"))
 	s.encrypt("secrets/git.yaml", "token: "+gitToken+"\nother: the-other-secret\n")
 
-	other := &scenario{T: s.T, name: s.name, dir: s.dir, work: filepath.Join(s.dir, "other"), env: s.env, recipient: s.recipient}
+	other := &scenario{TB: s.TB, name: s.name, dir: s.dir, work: filepath.Join(s.dir, "other"), env: s.env, recipient: s.recipient}
 	s.git("init", "--bare", "--initial-branch=main", filepath.Join(s.dir, "other.git"))
 	s.git("init", "--initial-branch=main", other.work)
 	other.git("remote", "add", "origin", filepath.Join(s.dir, "other.git"))
