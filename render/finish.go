@@ -50,7 +50,7 @@ func (b appBuilder) finish(documents []*node.Node) (rendered spec.Rendered, comp
 	rendered.Release = releaseFingerprint(rendered)
 	if b.release.Stopped || b.release.SupportMode {
 		for i := range manifests {
-			manifests[i].document = b.idle(manifests[i])
+			manifests[i] = b.idle(manifests[i])
 		}
 		rendered.Objects = b.objects(manifests)
 	}

@@ -1,6 +1,9 @@
 package render
 
 import (
+	"strconv"
+
+	"github.com/go-openapi/jsonpointer"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/windvane-dev/windvane/render/internal/node"
@@ -86,29 +89,44 @@ func fillResources(own, defaults *node.Node) *node.Node {
 	return filled
 }
 
-// idle returns a document as it is while its app is stopped, or in support mode.
-func (b appBuilder) idle(m manifest) *node.Node {
+// idle returns an object as it is while its app is stopped, or in support mode.
+func (b appBuilder) idle(m manifest) manifest {
 	text := func(value string) *node.Node { return node.Text(value, m.At) }
+	set := func(value *node.Node, path ...string) {
+		m.document, m.Idle = m.document.WithAt(path, value), append(m.Idle, pointer(path...))
+	}
 	switch {
 	case m.ID.Is("CronJob"):
-		return m.document.WithAt([]string{"spec", "suspend"}, &node.Node{Kind: node.Bool, Text: "true"})
+		set(&node.Node{Kind: node.Bool, Text: "true"}, "spec", "suspend")
 	case !m.ID.Is("Deployment", "StatefulSet", "ReplicaSet", "DaemonSet"):
-		return m.document
 	case b.release.SupportMode:
-		return changePod(m.document, func(pod *node.Node) *node.Node {
+		// Not every sleep knows "infinity".
+		command := node.ListOf(text("sleep"), text("2147483647"))
+		fields := []string{"command", "args", "livenessProbe", "readinessProbe", "startupProbe", "lifecycle"}
+		index := 0
+		m.document = changePod(m.document, func(pod *node.Node) *node.Node {
 			return changeContainers(pod, "containers", func(container *node.Node) *node.Node {
-				for _, field := range []string{"args", "livenessProbe", "readinessProbe", "startupProbe", "lifecycle"} {
-					container = container.With(field, nil)
+				for _, field := range fields {
+					container, m.Idle = container.With(field, nil), append(m.Idle, pointer("spec", "template", "spec", "containers", strconv.Itoa(index), field))
 				}
-				// Not every sleep knows "infinity".
-				return container.With("command", node.ListOf(text("sleep"), text("2147483647")))
+				index++
+				return container.With("command", command)
 			})
 		})
 	case m.ID.Is("DaemonSet"):
 		// No node has this label.
-		return m.document.WithAt([]string{"spec", "template", "spec", "nodeSelector", "windvane.dev/stopped"}, text("true"))
+		set(text("true"), "spec", "template", "spec", "nodeSelector", "windvane.dev/stopped")
+	default:
+		set(&node.Node{Kind: node.Number, Text: "0"}, "spec", "replicas")
 	}
-	return m.document.WithAt([]string{"spec", "replicas"}, &node.Node{Kind: node.Number, Text: "0"})
+	return m
+}
+
+func pointer(path ...string) (text string) {
+	for _, name := range path {
+		text += "/" + jsonpointer.Escape(name)
+	}
+	return text
 }
 
 // podsOf goes by the labels that the pods have anyway, so that none restarts for

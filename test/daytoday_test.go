@@ -53,6 +53,26 @@ func TestSupportModeSleepsAndDependentsDoNotFail(t *testing.T) {
 	assert.Equal(t, before, s.field("Deployment", "db", ".spec.template"))
 }
 
+func TestStoppingAndSupportModeOverruleIgnoredFields(t *testing.T) {
+	s := newScenario(t)
+	ignoring := strings.Replace(deployment, "name: web\n", "name: web\n  annotations: {windvane.dev/ignore: '/spec/replicas, /spec/template/spec/containers/0, /spec/a/b/0'}\n", 1)
+	s.write(web())
+	s.write(files{"apps/web/web.yaml": ignoring + "  replicas: 2\n"})
+	with := func(spec ...string) string {
+		s.push(files{"clusters/web.yaml": app("web", append(spec, "wait: false")...)})
+		s.once(api.Ready)
+		return s.field("Deployment", "web", ".spec.replicas") + " " + s.field("Deployment", "web", "..containers[0]['image','command']")
+	}
+	with()
+	s.kubectl("scale", "deployment/web", "--replicas=3")
+	s.kubectl("set", "image", "deployment/web", "web=other")
+	assert.Equal(t, `3 other ["sleep","2147483647"]`, with("supportMode: true"))
+	assert.Equal(t, "0 other", with("stopped: true"))
+	assert.Equal(t, "2 other", with())
+	s.kubectl("scale", "deployment/web", "--replicas=4")
+	assert.Equal(t, "4 other", with())
+}
+
 func TestRestartReplacesPodsOnce(t *testing.T) {
 	s := newScenario(t)
 	s.playKubelet()

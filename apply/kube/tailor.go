@@ -51,27 +51,35 @@ func (t *target) rolls() bool {
 	})
 }
 
+// leaveIgnored gives way to the fields that make a workload idle, and then to those
+// that wake it: else an app that ignores its replicas could not be stopped.
 func leaveIgnored(t *target) error {
+	if len(t.Ignore) == 0 {
+		return nil
+	}
 	type operation struct {
 		Op    string `json:"op"`
 		Path  string `json:"path"`
 		Value any    `json:"value,omitzero"`
 	}
+	pointers := slices.Concat(t.Ignore, t.Idle)
+	if t.was != nil {
+		pointers = append(pointers, t.was.Idle...)
+	}
 	var operations []operation
-	for _, text := range t.Ignore {
+	for i, text := range pointers {
 		pointer, err := jsonpointer.New(text)
 		if err != nil {
 			return err
 		}
-		if _, _, err := pointer.Get(t.outgoing.Object); err == nil {
-			operations = append(operations, operation{Op: "remove", Path: text})
+		from := t.live
+		if i >= len(t.Ignore) {
+			from = t.outgoing
 		}
-		if live, _, err := pointer.Get(t.live.Object); err == nil {
-			operations = append(operations, operation{"add", text, live})
+		operations = append(operations, operation{Op: "remove", Path: text})
+		if value, _, err := pointer.Get(from.Object); err == nil {
+			operations = append(operations, operation{"add", text, value})
 		}
-	}
-	if operations == nil {
-		return nil
 	}
 	encoded, _ := json.Marshal(operations) // both are decoded JSON
 	document, _ := t.outgoing.MarshalJSON()
@@ -79,7 +87,7 @@ func leaveIgnored(t *target) error {
 	if err != nil {
 		return err
 	}
-	if document, err = patch.ApplyWithOptions(document, &jsonpatch.ApplyOptions{EnsurePathExistsOnAdd: true}); err != nil {
+	if document, err = patch.ApplyWithOptions(document, &jsonpatch.ApplyOptions{EnsurePathExistsOnAdd: true, AllowMissingPathOnRemove: true}); err != nil {
 		return err
 	}
 	return t.outgoing.UnmarshalJSON(document)

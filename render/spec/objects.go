@@ -58,6 +58,8 @@ type Object struct {
 	Derived bool `json:"derived,omitempty"`
 	// Ignore has the JSON pointers of the fields that are set only at creation.
 	Ignore []string `json:"ignore,omitempty"`
+	// Idle has those of the fields that stop it, or put it in support mode.
+	Idle []string `json:"idle,omitempty"`
 	// Condition, if set, is the one that makes the object healthy.
 	Condition string `json:"condition,omitempty"`
 	// Config has a digest of each ConfigMap and Secret of the app that the
