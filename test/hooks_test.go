@@ -109,3 +109,25 @@ func TestAHookThatCleansUpAfterItselfStaysUntilItHasSucceeded(t *testing.T) {
 	s.eventually("the Job to go", func() bool { return s.find("Job", "pre-install") == nil })
 	assert.Len(t, nodes.Jobs(), 2)
 }
+
+func TestPostHooksWaitWhileHealthSaysNothing(t *testing.T) {
+	s := newScenario(t)
+	nodes := s.playKubelet()
+	s.write(shopOnDB("db"))
+	s.write(files{"apps/web/smoke.yaml": hook("post-upgrade", "tool")})
+	s.push(release("1.0.0", "dependsOn: [db]"))
+	s.once(api.Ready)
+
+	s.write(files{"clusters/db.yaml": app("db", "supportMode: true")})
+	for _, spec := range []string{"stopped: true", "supportMode: true", "dependsOn: [db]"} {
+		s.push(release("2.0.0", spec))
+		s.once(api.Ready)
+		assert.Empty(t, nodes.Jobs(), spec)
+	}
+	assert.Equal(t, []string{"Installed: installed 1.0.0"}, s.events("web"))
+
+	s.push(files{"clusters/db.yaml": app("db")})
+	s.once(api.Ready)
+	assert.Equal(t, []string{"post-upgrade 1.0.0 2.0.0"}, nodes.Jobs())
+	assert.Contains(t, s.events("web"), "Upgraded: upgraded from 1.0.0 to 2.0.0")
+}

@@ -68,6 +68,20 @@ func TestAFailedPostUpgradeHookRollsBack(t *testing.T) {
 	assert.Equal(t, "example.com/web:1.0.0", s.image("Deployment", "web"), "no gate holds a rollback")
 }
 
+func TestARejectedReleaseStaysOutWhileADependencyIsInSupportMode(t *testing.T) {
+	s := newScenario(t)
+	s.playKubelet()
+	s.write(shopOnDB("db"))
+	s.push(release("1.0.0", "dependsOn: [db]"))
+	s.once(api.Ready)
+	s.push(release("2.0.0-missing", "dependsOn: [db]", "rollback: true", "timeout: 5s"))
+	s.once(api.Failed)
+
+	s.push(files{"clusters/db.yaml": app("db", "supportMode: true")})
+	assert.Contains(t, s.once(api.Failed).Message, "2.0.0 was rolled back to 1.0.0")
+	assert.Equal(t, "example.com/web:1.0.0", s.image("Deployment", "web"))
+}
+
 func TestALowerVersionIsHeld(t *testing.T) {
 	s := newScenario(t)
 	s.write(web())

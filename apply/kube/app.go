@@ -254,7 +254,7 @@ func (p *AppPlan) do(ctx context.Context) error {
 	}
 
 	// What a rollback would need is pruned only once the release has proved itself.
-	pruneLast := p.mayRollBack()
+	pruneLast := p.rollsBack() && p.canProve()
 	err := p.locked(ctx, func() error {
 		if err := p.begin(); err != nil {
 			return err

@@ -69,6 +69,8 @@ type releasePlan struct {
 	render        *chartRender
 	downgrade     []apply.Step
 	before, after []hookRun
+	// postponed is set if the release has last hooks, and cannot prove itself yet.
+	postponed bool
 }
 
 type storedRelease struct {
@@ -115,7 +117,7 @@ func (p *AppPlan) chooseRelease(ctx context.Context) (err error) {
 		}
 	}
 	p.release.to.ID, p.release.to.Version = p.digest(p.desired.Release, p.desired.Version), p.desired.Version
-	if p.mayRollBack() && p.releases.Rejected == p.attempt() {
+	if p.rollsBack() && p.releases.Rejected == p.attempt() {
 		p.release.rejection = p.releases.Rejection
 		p.warnf("%s", p.release.rejection)
 		return p.goBack(p.releases.Good.ID)
@@ -159,9 +161,11 @@ func (p *AppPlan) canProve() bool {
 	return !p.desired.Stopped && !p.desired.SupportMode && p.desired.Excused == ""
 }
 
-func (p *AppPlan) mayRollBack() bool {
-	good := p.releases.Good.ID
-	return p.desired != nil && p.desired.Rollback && p.canProve() && !p.release.back && good != "" && good != p.release.to.ID
+// rollsBack reports whether a release that has failed gives way to a good one. To
+// stop the app itself, or to put it in support mode, is to ask for the one in Git.
+func (p *AppPlan) rollsBack() bool {
+	app, good := p.desired, p.releases.Good.ID
+	return app != nil && app.Rollback && !app.Stopped && !app.SupportMode && !p.release.back && good != "" && good != p.release.to.ID
 }
 
 // planRelease adds what goes with a change of release: its hooks, and a hold if
@@ -194,6 +198,9 @@ func (p *AppPlan) planRelease(context.Context) error {
 	}
 	if isNew || !r.Finished {
 		plan.after = p.hooksAt(after, p.desired.Hooks)
+	}
+	if plan.postponed = plan.after != nil && !p.canProve(); plan.postponed {
+		plan.after = nil
 	}
 	running, runningErr := semver.NewVersion(r.Running.Version)
 	wanted, wantedErr := semver.NewVersion(plan.to.Version)
@@ -255,7 +262,7 @@ func (v verdict) Unwrap() error { return v.error }
 
 // reject gives up a release that has failed, if the app is to be rolled back.
 func (p *AppPlan) reject(ctx context.Context, cause error) error {
-	if !errors.As(cause, new(verdict)) || !p.mayRollBack() {
+	if !errors.As(cause, new(verdict)) || !p.rollsBack() {
 		return cause
 	}
 	p.releases.Rejected = p.attempt()
@@ -270,7 +277,7 @@ func (p *AppPlan) complete(ctx context.Context) error {
 	if p.heldBack() != "" {
 		return nil
 	}
-	if !r.Finished {
+	if !r.Finished && !p.release.postponed {
 		reason, text := "Upgraded", fmt.Sprintf("upgraded from %s to %s", r.From, to)
 		switch {
 		case p.release.back:
