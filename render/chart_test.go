@@ -39,6 +39,13 @@ func TestASchemaThatRefersElsewhereIsNotFollowed(t *testing.T) {
 	assert.JSONEq(t, `{"a": "b"}`, repo.field(t, "data"))
 }
 
+func TestAChartThatFailsOnAStandInIsNotPassedInSilence(t *testing.T) {
+	fleet := chart("a: [", files{"clusters/prod.yaml": cluster("stacks: {net: {module: infra}}"), "infra/main.tf": `output "id" { value = 1 }`},
+		"values:\n  id: ${{ stacks.net.id }}").render()
+	assert.Empty(t, fleet.Problems())
+	assert.Contains(t, fleet.Warnings.Error(), "charts/shop/templates/a.yaml: chart shop was not checked")
+}
+
 func TestAChartsFaultsSayWhereTheyAre(t *testing.T) {
 	valid, metadata := configMap("a", "a: b"), "apiVersion: v2\nname: shop\nversion: 1.0.0\n"
 	for want, repo := range map[string]files{
