@@ -2,6 +2,7 @@ package render_test
 
 import (
 	"maps"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -44,6 +45,13 @@ func TestAChartThatFailsOnAStandInIsNotPassedInSilence(t *testing.T) {
 		"values:\n  id: ${{ stacks.net.id }}").render()
 	assert.Empty(t, fleet.Problems())
 	assert.Contains(t, fleet.Warnings.Error(), "charts/shop/templates/a.yaml: chart shop was not checked")
+}
+
+func TestATemplateKeepsItsDocumentsWhateverEndsItsLines(t *testing.T) {
+	for _, end := range []string{"\n", "\r\n", "\r"} {
+		template := strings.ReplaceAll(configMap("a", "a: b")+"---\n"+configMap("b", "a: b"), "\n", end)
+		assert.Len(t, unit(t, chart(template, nil).render(), "app/shop").App.Objects, 2, "%q", end)
+	}
 }
 
 func TestAChartsFaultsSayWhereTheyAre(t *testing.T) {

@@ -156,7 +156,8 @@ func MentionedAPIs(loaded *chart.Chart) (names []string) {
 
 // Documents reads one template's output as Helm does, and returns a stream of JSON.
 func Documents(text string) (stream []byte, err error) {
-	split := releaseutil.SplitManifests(text)
+	// YAML takes a lone CR for a line's end, and Helm does not: it would drop documents.
+	split := releaseutil.SplitManifests(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text))
 	order := releaseutil.BySplitManifestsOrder(slices.Collect(maps.Keys(split)))
 	sort.Sort(order)
 	for _, key := range order {
