@@ -40,8 +40,9 @@ func TestExampleRepo(t *testing.T) {
 	password := s.data("Secret", "shop-prod/shop")["password"]
 	assert.Equal(t, map[string]string{"shop": password}, s.data("Secret", "shop-prod/database-users"))
 	assert.ElementsMatch(t, []string{"migrate  2.4.0", "migrate  2.5.0-rc1"}, nodes.Jobs())
-	assert.Equal(t, "3 example.com/shop:2.4.0,1 example.com/shop:2.5.0-rc1,", s.kubectl("get", "deployments", "--all-namespaces",
-		"--field-selector=metadata.name=shop", "--output=jsonpath={range .items[*]}{.spec.replicas} {..image},{end}"))
+	for namespace, want := range map[string]string{"shop-prod": "3 example.com/shop:2.4.0", "shop-staging": "1 example.com/shop:2.5.0-rc1"} {
+		assert.Equal(t, want, s.kubectl("get", "deployment/shop", "--namespace", namespace, "--output=jsonpath={.spec.replicas} {..image}"))
+	}
 	s.requireHidden("correct-horse-battery", password)
 }
 
