@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -24,6 +23,10 @@ type rollback struct {
 
 func (u *unit) rollingBack() bool { return u.Rollback != nil && !u.Rollback.Done }
 
+func (c *cluster) rollingBack() bool {
+	return slices.ContainsFunc(c.sortedUnits(), (*unit).rollingBack)
+}
+
 // braked decides for a unit that an operator has paused or is rolling back.
 func (u *unit) braked() (obstacle api.Unit, decided bool) {
 	c := u.cluster
@@ -32,7 +35,7 @@ func (u *unit) braked() (obstacle api.Unit, decided bool) {
 		return waitingFor("connect"), true
 	case u.rollingBack():
 		return api.Unit{}, true
-	case u.Kind == spec.KindConnect && c.connection == nil && u.digest != "" && u.Applied == u.digest && slices.ContainsFunc(c.sortedUnits(), (*unit).rollingBack):
+	case u.Kind == spec.KindConnect && c.connection == nil && u.digest != "" && u.Applied == u.digest && c.rollingBack():
 		return api.Unit{}, true
 	case u.Pause != nil:
 		return pausedBy(u.Pause), true
@@ -53,21 +56,21 @@ func pausedBy(pause *api.Pause) api.Unit {
 	return api.Unit{Phase: api.Paused, Message: "paused until " + until}
 }
 
-// pauses yields each place that may hold one. A pause itself is never changed,
-// since the last status shares it.
-func (f *fleet) pauses() iter.Seq[**api.Pause] {
-	var places []**api.Pause
+// timedPauses are those that end by themselves.
+func (f *fleet) timedPauses() (pauses []*api.Pause) {
 	for _, c := range f.clusters {
-		places = append(places, &c.Pause)
+		pauses = append(pauses, c.Pause)
 		for _, u := range c.Units {
-			places = append(places, &u.Pause)
+			pauses = append(pauses, u.Pause)
 		}
 	}
-	return slices.Values(places)
+	return slices.DeleteFunc(pauses, func(pause *api.Pause) bool { return !isTimed(pause) })
 }
 
+func isTimed(pause *api.Pause) bool { return pause != nil && !pause.Until.IsZero() }
+
 func (r *Reconciler) expirePauses(now time.Time) {
-	over := func(pause *api.Pause) bool { return pause != nil && !pause.Until.IsZero() && !now.Before(pause.Until) }
+	over := func(pause *api.Pause) bool { return isTimed(pause) && !now.Before(pause.Until) }
 	for _, c := range r.fleet.clusters {
 		if over(c.Pause) {
 			r.resume(c, nil)
@@ -167,6 +170,7 @@ func (r *Reconciler) tell(c *cluster, u *unit, text string) string {
 	return c.Name + " " + u.id().Local() + ": " + text
 }
 
+// pause sets a new one, and never changes the old: the last status shares that.
 func (r *Reconciler) pause(c *cluster, u *unit, pause api.Pause) []string {
 	if u == nil {
 		c.Pause = &pause

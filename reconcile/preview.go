@@ -3,10 +3,8 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
-	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -76,8 +74,8 @@ func (p planner) previewTree(ctx context.Context, ring *secrets.Keyring, tree fs
 	}
 	refresh()
 	plan := api.Plan{Units: []api.UnitPlan{}}
-	if only != "" && f.clusters[only] == nil && len(f.desired.Loose) == 0 {
-		return plan, fmt.Errorf("%w: cluster %q%s", ErrNotFound, only, spec.Suggest(only, slices.Collect(maps.Keys(f.clusters))))
+	if _, _, unknown := f.find(only, ""); only != "" && unknown != nil && len(f.desired.Loose) == 0 {
+		return plan, unknown
 	}
 
 	planned := map[*unit]api.UnitPlan{}

@@ -32,13 +32,17 @@ func (f *fleet) rename() (renamed bool) {
 				c.problems = append(c.problems, u.At.Problemf("both %s and %s exist, so one cannot become the other. Remove renamedFrom", u.RenamedFrom, u.ID.Name))
 				continue
 			}
-			former := c.unit(u.ID.Kind, u.RenamedFrom)
-			c.drop(former)
-			former.Name, renamed = u.ID.Name, true
-			c.add(former)
+			c.rename(c.unit(u.ID.Kind, u.RenamedFrom), u.ID.Name)
+			renamed = true
 		}
 	}
 	return renamed
+}
+
+func (c *cluster) rename(u *unit, name string) {
+	c.drop(u)
+	u.Name = name
+	c.add(u)
 }
 
 // renameApps gives a new app the record of one that has left the repo, if it is
@@ -69,9 +73,8 @@ func (f *fleet) renameApps(c *cluster, desired *spec.DesiredCluster) (renamed bo
 				}
 			}
 		}
-		c.drop(former)
-		former.Name, left, renamed = next.ID.Name, slices.Delete(left, i, i+1), true
-		c.add(former)
+		c.rename(former, next.ID.Name)
+		left, renamed = slices.Delete(left, i, i+1), true
 	}
 	return renamed
 }

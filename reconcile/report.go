@@ -66,9 +66,9 @@ func (f *fleet) summarize(c *cluster) api.Unit {
 		return failedBy(c.problems...)
 	case c.desired == nil:
 		return api.Unit{Phase: api.Orphaned, Message: "it has left the repo, and is left running. To tear it down, bring it back with `destroy: true`"}
-	case c.Pause != nil && !slices.ContainsFunc(c.sortedUnits(), (*unit).rollingBack):
+	case c.Pause != nil && !c.rollingBack():
 		return pausedBy(c.Pause)
-	case c.desired.Paused && !slices.ContainsFunc(c.sortedUnits(), (*unit).rollingBack):
+	case c.desired.Paused && !c.rollingBack():
 		return api.Unit{Phase: api.Paused}
 	case c.desired.Destroy && len(c.Units) == 0:
 		return api.Unit{Phase: api.Destroyed}

@@ -239,10 +239,8 @@ func (f *fleet) untilNextWake(now time.Time) time.Duration {
 			pause = min(pause, u.repair.wake.Sub(now))
 		}
 	}
-	for held := range f.pauses() {
-		if *held != nil && !(*held).Until.IsZero() {
-			pause = min(pause, (*held).Until.Sub(now))
-		}
+	for _, timed := range f.timedPauses() {
+		pause = min(pause, timed.Until.Sub(now))
 	}
 	return pause
 }

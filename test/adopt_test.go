@@ -10,14 +10,7 @@ import (
 	"github.com/windvane-dev/windvane/reconcile/api"
 )
 
-const settings = `---
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: settings
-data:
-  value: one
-`
+var settings = configMap("settings", "one")
 
 // configured is the Deployment, reading the ConfigMap settings.
 var configured = strings.Replace(deployment, "web:1}", "web:1, envFrom: [{configMapRef: {name: settings}}]}", 1)

@@ -121,6 +121,16 @@ func (c *Cluster) newPlan(app App) (*AppPlan, error) {
 	return p, err
 }
 
+// recordedPlan has only what was last applied, and acts as the account that did it.
+func (c *Cluster) recordedPlan(app App) (*AppPlan, error) {
+	app.Desired, app.RollBackTo = nil, ""
+	p, err := c.newPlan(app)
+	if err == nil {
+		p.api, err = c.client.As(p.settings.ServiceAccount)
+	}
+	return p, err
+}
+
 // aim sets what the plan is to reach.
 func (p *AppPlan) aim(desired *spec.DesiredApp, secretValues []string) {
 	p.desired, p.secrets, p.mask, p.targets = desired, secretValues, secrets.NewMask(secretValues, p.record.Secrets), nil

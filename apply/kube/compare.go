@@ -120,7 +120,7 @@ func (p *AppPlan) compareOne(ctx context.Context, t *target, earlier []*target) 
 		t.Healthy = true
 		return nil
 	case t.live == nil:
-	case t.live.GetAnnotations()[spec.PausedAnnotation] == "true":
+	case isPaused(t.live):
 		t.drift = &Drift{State: DriftPaused}
 		return nil
 	case t.live.GetDeletionTimestamp() != nil:

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/windvane-dev/windvane/apply"
 	"github.com/windvane-dev/windvane/render/spec"
 )
@@ -96,6 +98,10 @@ func (p *AppPlan) heldBack() apply.Waiting {
 	return ""
 }
 
+func isPaused(live *unstructured.Unstructured) bool {
+	return live.GetAnnotations()[spec.PausedAnnotation] == "true"
+}
+
 func waitingOnPause(object string) apply.Waiting {
 	return apply.Waiting(fmt.Sprintf("%s is left as it is while it has the annotation %s", object, spec.PausedAnnotation))
 }
@@ -142,11 +148,7 @@ func (c *Cluster) Repair(ctx context.Context, app App, hinted bool) ([]apply.Ste
 		return nil, err
 	}
 	defer unlock()
-	app.Desired, app.RollBackTo = nil, ""
-	p, err := c.newPlan(app)
-	if err == nil {
-		p.api, err = c.client.As(p.settings.ServiceAccount)
-	}
+	p, err := c.recordedPlan(app)
 	if err != nil || len(p.record.Objects) == 0 {
 		return nil, err
 	}

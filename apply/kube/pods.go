@@ -123,12 +123,12 @@ func (p *AppPlan) tail(ctx context.Context, live *unstructured.Unstructured) str
 		}
 		text.WriteString(strings.TrimRight(output, "\n") + "\n")
 	}
-	objects := p.record.Objects
+	objects := slices.Clone(p.record.Objects)
 	for _, t := range p.targets {
-		objects = append(slices.Clip(objects), t.applied)
+		objects = append(objects, t.applied)
 	}
 	for _, run := range slices.Concat(p.release.before, p.release.after) {
-		objects = append(slices.Clip(objects), applied{Object: run.Object})
+		objects = append(objects, applied{Object: run.Object})
 	}
 	var values []string
 	for _, object := range objects {
@@ -142,11 +142,7 @@ func (p *AppPlan) tail(ctx context.Context, live *unstructured.Unstructured) str
 // Restart replaces the pods of an app's workloads, as `kubectl rollout restart`
 // does, and returns the workloads.
 func (c *Cluster) Restart(ctx context.Context, app App) (restarted []string, err error) {
-	app.Desired = nil
-	p, err := c.newPlan(app)
-	if err == nil {
-		p.api, err = c.client.As(p.settings.ServiceAccount)
-	}
+	p, err := c.recordedPlan(app)
 	if err != nil {
 		return nil, err
 	}

@@ -133,7 +133,7 @@ func (p *AppPlan) spare(ctx context.Context, doomed []*stray) error {
 			return fmt.Errorf("%s: %w", s.ObjectID, err)
 		}
 		if s.live != nil {
-			s.kept, s.paused = reasonToKeep(s, neighbours), s.live.GetAnnotations()[spec.PausedAnnotation] == "true"
+			s.kept, s.paused = reasonToKeep(s, neighbours), isPaused(s.live)
 			p.cluster.expect(p.app.Name, s.ObjectID)
 		}
 		return nil

@@ -78,7 +78,7 @@ func (p *AppPlan) deleteAndAwait(ctx context.Context, live *unstructured.Unstruc
 
 func (p *AppPlan) awaitGone(ctx context.Context, old *unstructured.Unstructured) error {
 	kind := old.GroupVersionKind()
-	e := entry{ObjectID: spec.ObjectID{Group: kind.Group, Kind: kind.Kind, Namespace: old.GetNamespace(), Name: old.GetName()}, Version: kind.Version}
+	e := entry{ObjectID: idOf(kind, old), Version: kind.Version}
 	var finalizers []string
 	err := p.poll(ctx, func(slow bool) (bool, error) {
 		live, err := p.find(ctx, e)

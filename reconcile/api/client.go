@@ -26,20 +26,12 @@ func (c Client) Status(ctx context.Context) (Status, error) {
 // Approve releases the steps of a cluster that are held under an ID, and
 // returns them.
 func (c Client) Approve(ctx context.Context, cluster, id string) (Hold, error) {
-	body, err := json.Marshal(Approval{ID: id})
-	if err != nil {
-		return Hold{}, err
-	}
-	return call[Hold](ctx, c, http.MethodPost, "clusters/"+url.PathEscape(cluster)+"/approvals", "application/json", bytes.NewReader(body))
+	return post[Hold](ctx, c, cluster, "approvals", Approval{ID: id})
 }
 
 // Do carries out an action on a cluster, or on one of its apps.
 func (c Client) Do(ctx context.Context, action Action, cluster string, command Command) (Receipt, error) {
-	body, err := json.Marshal(command)
-	if err != nil {
-		return Receipt{}, err
-	}
-	return call[Receipt](ctx, c, http.MethodPost, "clusters/"+url.PathEscape(cluster)+"/"+string(action), "application/json", bytes.NewReader(body))
+	return post[Receipt](ctx, c, cluster, string(action), command)
 }
 
 // Logs returns what has happened to an app or, with no name, to all of a
@@ -52,6 +44,15 @@ func (c Client) Logs(ctx context.Context, cluster, app string) ([]LogEntry, erro
 // for all.
 func (c Client) Plan(ctx context.Context, archive io.Reader, cluster string) (Plan, error) {
 	return call[Plan](ctx, c, http.MethodPost, "plan?cluster="+url.QueryEscape(cluster), "application/zip", archive)
+}
+
+// post sends JSON to one of a cluster's routes.
+func post[Answer, Body any](ctx context.Context, c Client, cluster, route string, body Body) (answer Answer, err error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return answer, err
+	}
+	return call[Answer](ctx, c, http.MethodPost, "clusters/"+url.PathEscape(cluster)+"/"+route, "application/json", bytes.NewReader(encoded))
 }
 
 func call[Answer any](ctx context.Context, c Client, method, route, contentType string, body io.Reader) (Answer, error) {
