@@ -54,6 +54,21 @@ func TestATemplateKeepsItsDocumentsWhateverEndsItsLines(t *testing.T) {
 	}
 }
 
+func TestWhatHelmKeepsIsNotPrunedAndCRDsCanBeLeftOut(t *testing.T) {
+	repo := chart(configMap("plain", "a: b")+"---\n"+configMap("kept, annotations: {helm.sh/resource-policy: keep}", "a: b"),
+		files{"charts/shop/crds/a.yaml": "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: crd}}"})
+	kept := func() map[string]bool {
+		byName := map[string]bool{}
+		for _, object := range unit(t, repo.render(), "app/shop").App.Objects {
+			byName[object.ID.Name] = object.Keep
+		}
+		return byName
+	}
+	assert.Equal(t, map[string]bool{"plain": false, "kept": true, "crd": true}, kept())
+	repo["clusters/shop.yaml"] = chartApp("{path: charts/shop, skipCRDs: true}")
+	assert.Equal(t, map[string]bool{"plain": false, "kept": true}, kept())
+}
+
 func TestAChartsFaultsSayWhereTheyAre(t *testing.T) {
 	valid, metadata := configMap("a", "a: b"), "apiVersion: v2\nname: shop\nversion: 1.0.0\n"
 	for want, repo := range map[string]files{

@@ -50,7 +50,7 @@ items:
 		"plain":     {"apps/shop/a.yaml": list},
 		"kustomize": {"apps/shop/a.yaml": list, "apps/shop/kustomization.yaml": "resources: [a.yaml]"},
 		"JSON and .yml behind a link": {
-			"apps/shop/a.yaml": "", "apps/shop/deep/my file.yml": "-> ../../../shared/b", "shared/b": configMap("b", "x: one", "z: three"), "apps/shop/notes.txt": "[",
+			"apps/shop/a.yaml": "", "apps/shop/deep/my file.yml": "-> ../../../common/b", "common/b": configMap("b", "x: one", "z: three"), "apps/shop/notes.txt": "[",
 			"apps/shop/a.json": "{\n\t\"apiVersion\": \"v1\", \"kind\": \"ConfigMap\", \"metadata\": {\"name\": \"a\"}, \"data\": {\"x\": \"one\", \"z\": \"two\"}}",
 		},
 	} {

@@ -1,6 +1,8 @@
 package test
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -23,6 +25,8 @@ type chartServer struct {
 	publish     func(version string)
 	down        atomic.Bool
 	requests    atomic.Int32
+	// pushed is the digest of what a registry was last given: a chart's manifest.
+	pushed atomic.Pointer[string]
 }
 
 func (s *scenario) serveTLS(handler http.Handler) (url, caFile string) {
@@ -75,6 +79,11 @@ func (s *scenario) serveRegistry() *chartServer {
 			w.Header().Set("WWW-Authenticate", `Bearer realm="https://`+r.Host+`/token",service="registry"`)
 			http.Error(w, "who are you?", http.StatusUnauthorized)
 		default:
+			if r.Method == http.MethodPut {
+				body, _ := io.ReadAll(r.Body)
+				r.Body = io.NopCloser(bytes.NewReader(body))
+				c.pushed.Store(new(fmt.Sprintf("sha256:%x", sha256.Sum256(body))))
+			}
 			images.ServeHTTP(w, r)
 		}
 	}))

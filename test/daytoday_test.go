@@ -118,6 +118,8 @@ func TestWorkloadsRollWhenTheirConfigurationChanges(t *testing.T) {
 	assert.Equal(t, []bool{true, false, false}, rolled("value: one", "value: two"))
 	assert.Equal(t, []bool{false, true, false}, rolled("value: first", "value: second"))
 	assert.Equal(t, []bool{false, false, false}, rolled("value: x", "value: z"))
+	s.edit("apps/web/config.yaml", "name: settings", "name: settings\n  annotations: {windvane.dev/roll: 'false'}")
+	assert.Equal(t, []bool{false, false, false}, rolled("value: two", "value: three"))
 }
 
 func TestDefaultsAndAMirrorReachEveryPod(t *testing.T) {

@@ -194,6 +194,19 @@ func TestWatchesOutlastAnOutage(t *testing.T) {
 	s.awaitValue("b", "two")
 }
 
+func TestAResyncRepairsWhatNoWatchTellsOf(t *testing.T) {
+	s := newScenario(t)
+	s.proxyAPI().mute.Store(true)
+	s.push(shop())
+	s.serve("--resync", "300ms")
+	s.await(api.Ready)
+
+	s.kubectl("patch", "configmap", "a", "--patch", `{"data": {"value": "by hand"}}`)
+	s.kubectl("delete", "configmap", "b")
+	s.awaitValue("a", "one")
+	s.awaitValue("b", "two")
+}
+
 func TestALivePausedObjectIsLeftAlone(t *testing.T) {
 	s := newScenario(t)
 	s.write(shop())

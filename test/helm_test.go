@@ -2,6 +2,8 @@ package test
 
 import (
 	"maps"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -187,6 +189,27 @@ func TestAChartThatNeedsItsClusterIsCheckedThere(t *testing.T) {
 	s.edit("charts/shop/Chart.yaml", "name: shop", "name: shop\nkubeVersion: '>=1.99.0-0'")
 	s.push(nil)
 	assert.Contains(t, s.once(api.Failed).Message, "the chart needs Kubernetes >=1.99.0-0, and the cluster has v1.34")
+}
+
+func TestAChartCanBeAnArchiveInTheRepo(t *testing.T) {
+	s := newScenario(t)
+	require.NoError(t, os.Rename(s.packageChart("1.0.0"), filepath.Join(s.work, "shop.tgz")))
+	s.push(files{"clusters/cluster.yaml": cluster(), "clusters/shop.yaml": chartApp("{path: shop.tgz}", "wait: false")})
+	assert.Equal(t, "1.0.0", s.once(api.Ready).Apps["shop"].Version)
+	assert.Equal(t, "default", s.value("shop"))
+}
+
+func TestAChartCanBePinnedToItsDigest(t *testing.T) {
+	s := newScenario(t)
+	server := s.serveRegistry()
+	server.publish("1.0.0")
+	digest := *server.pushed.Load()
+	server.publish("2.0.0")
+	s.setenv("WINDVANE_CA_FILE", server.caFile)
+	s.push(files{"clusters/cluster.yaml": cluster(), "clusters/shop.yaml": chartApp(
+		`{repo: "`+server.url+`", name: shop, version: "`+digest+`", username: reader, password: `+chartPassword+`}`, "wait: false")})
+	status := s.once(api.Ready).Apps["shop"]
+	assert.Equal(t, "1.0.0 "+digest, status.Version+" "+status.Sources[0].Revision)
 }
 
 func TestChartsComeFromRepositoriesAndRegistries(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -128,6 +129,8 @@ type apiProxy struct {
 	mu       sync.Mutex
 	requests []string
 	refuse   func(*http.Request) bool
+	// mute leaves new watches unanswered.
+	mute atomic.Bool
 }
 
 // proxyAPI points the scenario's daemon at a proxy.
@@ -146,6 +149,8 @@ func (s *scenario) proxyAPI() *apiProxy {
 		p.mu.Unlock()
 		if refused {
 			http.Error(w, "the proxy is down", http.StatusBadGateway)
+		} else if p.mute.Load() && r.URL.Query().Has("watch") {
+			<-r.Context().Done()
 		} else {
 			forward.ServeHTTP(w, r)
 		}

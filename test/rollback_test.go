@@ -131,6 +131,13 @@ func TestTheBrakeWorksWithGitDown(t *testing.T) {
 	assert.Nil(t, s.await(api.Ready).Apps["web"].Pause)
 	assert.Equal(t, "example.com/web:2.0.0", s.image("Deployment", "web"))
 
+	s.kubectl("annotate", "configmap", "b", "windvane.dev/paused=true")
+	s.kubectl("patch", "configmap", "b", "--patch", `{"data": {"value": "hotfix"}}`)
+	s.awaitDrift("shop", api.Drift{Object: "ConfigMap/NAME/b", State: "Paused"})
+	assert.Equal(t, "hotfix", s.value("b"))
+	s.kubectl("annotate", "configmap", "b", "windvane.dev/paused-")
+	s.awaitValue("b", "two")
+
 	s.windvane(0, "pause", s.name)
 	git.down.Store(false)
 	s.eventually("the status branch", func() bool { return s.statusFile(s.name).Pause != nil })
