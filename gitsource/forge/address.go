@@ -35,10 +35,8 @@ func locate(options Options) (address, error) {
 		}
 	case site == nil:
 		return address{}, errors.New("--repo does not tell where the forge is. Set --forge-url and --forge-repo")
-	case web && repo != "":
-		if prefix, found := strings.CutSuffix("/"+path, "/"+repo); found {
-			site.Path = prefix
-		}
+	case web && repo != "" && strings.HasSuffix(path, "/"+repo):
+		site.Path = "/" + strings.TrimSuffix(path, "/"+repo)
 	case web && !nested:
 		// Without subgroups, what comes before the owner is the service's own path.
 		if parts := strings.Split(path, "/"); len(parts) > 2 {

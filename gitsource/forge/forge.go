@@ -20,13 +20,15 @@ type Forge interface {
 	// Comments are those of a pull request's conversation, the oldest first.
 	Comments(ctx context.Context, number int) ([]Comment, error)
 	// Comment replaces the body of the comment with an ID. It adds a comment if
-	// the ID is 0, or if that one has been deleted.
+	// the ID is 0, or if that one has been deleted. A service may change the body's
+	// white space.
 	Comment(ctx context.Context, number int, id int64, body string) (Comment, error)
 	// CommentLimit is the most bytes that a comment may have.
 	CommentLimit() int
 	// CanWrite reports whether a user may push to the repository.
 	CanWrite(ctx context.Context, user User) (bool, error)
-	// SetStatus shortens the description to what the service allows.
+	// SetStatus shortens the description to what the service allows. It posts even a
+	// repeat. On GitLab, a pending status keeps its first description.
 	SetStatus(ctx context.Context, revision string, status Status) error
 }
 
@@ -68,7 +70,8 @@ type PullRequest struct {
 	Base string
 	// Head is the full hash of its last commit.
 	Head string
-	// Ref leads to Head in the repository itself, even for a fork.
+	// Ref leads to Head in the repository itself, even for a fork. Just after a push,
+	// either may lag.
 	Ref string
 	// Fork is set if its branch is in another repository, or in none.
 	Fork bool

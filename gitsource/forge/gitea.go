@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 
 	"code.gitea.io/sdk/gitea"
@@ -31,7 +30,7 @@ func openGitea(at address, client *http.Client) Forge {
 			identity:    "Give the token the scope read:user",
 			read:        "Give the token the scope write:repository, and its account access to the code and pull requests",
 			comment:     "Give the token the scope write:issue, and its account write access to pull requests",
-			members:     "Give the token the scope write:repository. If a team of the repository cannot push, make the account an administrator of the repository",
+			members:     "Give the token the scope write:repository, and its account write access",
 			status:      "Give the token the scope write:repository, and its account write access to the code",
 		},
 	}
@@ -135,44 +134,6 @@ func (g *giteaService) addComment(ctx context.Context, number int, body string) 
 func (g *giteaService) editComment(ctx context.Context, _ int, id int64, body string) (Comment, error) {
 	comment, _, err := g.api(ctx).EditIssueComment(g.owner, g.name, id, gitea.EditIssueCommentOption{Body: body})
 	return giteaComment(comment), err
-}
-
-// canWrite starts from the assignees, as only an administrator may ask for another
-// user's permission. They are all who may push, and the members of teams that may
-// read pull requests.
-func (g *giteaService) canWrite(ctx context.Context, user User) (bool, error) {
-	assignees, _, err := g.api(ctx).GetAssignees(g.owner, g.name)
-	i := slices.IndexFunc(assignees, func(assignee *gitea.User) bool { return value(assignee).ID == user.ID })
-	if err != nil || i < 0 {
-		return false, err
-	}
-	if all, err := g.allTeamsPush(ctx); all || err != nil {
-		return all, err
-	}
-	answer, _, err := g.api(ctx).CollaboratorPermission(g.owner, g.name, assignees[i].UserName)
-	return giteaPushes(value(answer).Permission), err
-}
-
-func (g *giteaService) allTeamsPush(ctx context.Context) (bool, error) {
-	teams, _, err := g.api(ctx).GetRepoTeams(g.owner, g.name)
-	if refused(err, http.StatusMethodNotAllowed) {
-		// A user's repository has no teams.
-		return true, nil
-	}
-	// An organisation's has its owners at least, unless teams are hidden.
-	owners := false
-	for _, team := range convert(teams, value) {
-		owners = owners || team.Permission == gitea.AccessModeOwner
-		manages := team.Permission == gitea.AccessModeOwner || team.Permission == gitea.AccessModeAdmin
-		if !manages && !giteaPushes(gitea.AccessMode(team.UnitsMap["repo.code"])) {
-			return false, nil
-		}
-	}
-	return owners, err
-}
-
-func giteaPushes(mode gitea.AccessMode) bool {
-	return mode == gitea.AccessModeWrite || mode == gitea.AccessModeAdmin || mode == gitea.AccessModeOwner
 }
 
 func (g *giteaService) setStatus(ctx context.Context, revision string, status Status) error {

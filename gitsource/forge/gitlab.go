@@ -78,7 +78,8 @@ func (g *gitlabService) comments(ctx context.Context, number int) ([]Comment, er
 	return convert(slices.DeleteFunc(notes, func(note *gitlab.Note) bool { return note.System || note.Type == gitlab.DiffNote }), gitlabComment), err
 }
 
-var quickAction = regexp.MustCompile(`(?m)^\r*/\w`)
+// quickAction allows for carriage returns, which GitLab drops before it looks.
+var quickAction = regexp.MustCompile(`(?m)^\r*/\r*\w`)
 
 // inert indents each line that could be a quick action, such as /merge. GitLab
 // would carry that out as the account in use.
@@ -112,9 +113,9 @@ func (g *gitlabService) setStatus(ctx context.Context, revision string, status S
 		}
 		return err
 	}
-	refusal := post(nil)
-	if !refused(refusal, http.StatusNotFound) {
-		return refusal
+	unplaced := post(nil)
+	if !refused(unplaced, http.StatusNotFound) {
+		return unplaced
 	}
 	// No branch here holds a fork's commit. The name of the fork's branch will not do,
 	// as the status would count for this repository's branch of that name.
@@ -122,7 +123,7 @@ func (g *gitlabService) setStatus(ctx context.Context, revision string, status S
 	if i := slices.IndexFunc(pulls, func(pull PullRequest) bool { return pull.Head == revision }); i >= 0 {
 		return post(&pulls[i].Ref)
 	}
-	return cmp.Or(err, refusal)
+	return cmp.Or(err, unplaced)
 }
 
 func gitlabPull(request *gitlab.BasicMergeRequest) PullRequest {

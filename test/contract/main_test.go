@@ -33,8 +33,18 @@ func withGitea(m *testing.M) error {
 }
 
 var sites = map[string]func(testing.TB) forges.Site{
-	"gitea": func(t testing.TB) forges.Site { return server.NewSite(t) },
+	"gitea":        func(t testing.TB) forges.Site { return server.NewSite(t) },
+	"github":       forges.NewGitHub,
+	"github-app":   forges.NewGitHubApp,
+	"gitlab":       forges.NewGitLab,
+	"older-gitlab": forges.NewOlderGitLab,
 }
+
+var (
+	everyForge = []string{"gitea", "github", "github-app", "gitlab"}
+	standIns   = everyForge[1:]
+	gitHubs    = []string{"github", "github-app"}
+)
 
 // on runs a test against each of the named sites.
 func on(t *testing.T, names []string, test func(*story)) {
@@ -46,5 +56,3 @@ func on(t *testing.T, names []string, test func(*story)) {
 		})
 	}
 }
-
-var everyForge = []string{"gitea"}

@@ -42,6 +42,8 @@ func (s *story) reopen(change func(*forge.Options)) forge.Forge {
 	return opened
 }
 
+func (s *story) standIn() forges.StandIn { return s.site.(forges.StandIn) }
+
 func (s *story) git(args ...string) string {
 	s.Helper()
 	out, err := bed.Run(s.dir, bed.Env(s.dir), "git", args...)
@@ -156,7 +158,7 @@ func (s *story) canWrite(user forge.User) bool {
 
 func (s *story) eventually(what string, condition func() bool) {
 	s.Helper()
-	require.Eventually(s, condition, time.Minute, 20*time.Millisecond, what)
+	forges.Await(s, what, condition)
 }
 
 // nextSecond waits until a clock that keeps whole seconds has left a time behind.

@@ -10,8 +10,8 @@ const (
 	pause    = 50 * time.Millisecond
 )
 
-// await asks in the test's own goroutine, so that the condition may fail the test.
-func await(t testing.TB, what string, condition func() bool) {
+// Await asks in the test's own goroutine, so that the condition may fail the test.
+func Await(t testing.TB, what string, condition func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !condition(); time.Sleep(pause) {
 		if time.Now().After(deadline) {

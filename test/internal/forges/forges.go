@@ -3,7 +3,11 @@
 // their API docs, in front of real Git repositories.
 package forges
 
-import "github.com/windvane-dev/windvane/gitsource/forge"
+import (
+	"time"
+
+	"github.com/windvane-dev/windvane/gitsource/forge"
+)
 
 // Role is one of the accounts that every site has. It is also the account's name.
 type Role string
@@ -70,3 +74,30 @@ type Site interface {
 	// Statuses are all that were ever set on a commit, the oldest first.
 	Statuses(revision string) []forge.Status
 }
+
+// StandIn is what the sites of GitHub and GitLab also are. Its faults leave Git alone.
+type StandIn interface {
+	Site
+	// Fail has the API answer in one way, until it is called with [NoFault].
+	Fail(fault Fault)
+	// Allow starts a rate limit's window, with room for a number of requests.
+	Allow(requests int, window time.Duration)
+	// Requests counts those to the API, and those of them that used up allowance.
+	Requests() (all, charged int)
+	// RevokeTokens ends an App's tokens, and sets how long its next ones last.
+	RevokeTokens(lifetime time.Duration)
+}
+
+// Fault is a way for an API to refuse.
+type Fault int
+
+// The faults.
+const (
+	NoFault Fault = iota
+	// Outage is a proxy's 502 page.
+	Outage
+	// NoPermission is a token that lacks every permission.
+	NoPermission
+	// Throttled is a limit beside the main one, which names no time.
+	Throttled
+)

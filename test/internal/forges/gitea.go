@@ -2,6 +2,7 @@ package forges
 
 import (
 	"bytes"
+	"crypto/rand"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -142,14 +143,23 @@ func (g *Gitea) populate() error {
 				return fmt.Errorf("create %s: %w", role, err)
 			}
 		}
-		token, _, err := g.client(gitea.SetBasicAuth(name, giteaPassword)).CreateAccessToken(gitea.CreateAccessTokenOption{Name: "test", Scopes: scopes})
+		token, err := g.NewToken(role, scopes...)
 		if err != nil {
-			return fmt.Errorf("make a token for %s: %w", role, err)
+			return err
 		}
-		g.tokens[role] = token.Token
+		g.tokens[role] = token
 	}
 	_, _, err := owner.CreateOrg(gitea.CreateOrgOption{Name: organisation, Visibility: gitea.VisibleTypePublic})
 	return err
+}
+
+// NewToken makes one more for a role.
+func (g *Gitea) NewToken(role Role, scopes ...gitea.AccessTokenScope) (string, error) {
+	token, _, err := g.client(gitea.SetBasicAuth(string(role), giteaPassword)).CreateAccessToken(gitea.CreateAccessTokenOption{Name: rand.Text(), Scopes: scopes})
+	if err != nil {
+		return "", fmt.Errorf("make a token for %s: %w", role, err)
+	}
+	return token.Token, nil
 }
 
 // As is for what a [Site] cannot do.
@@ -161,14 +171,14 @@ func (g *Gitea) client(options ...gitea.ClientOption) *gitea.Client {
 	return client
 }
 
-// Stop ends the server, and the Git commands that it has started.
+// Stop kills the server, as nothing that it holds is kept.
 func (g *Gitea) Stop() error {
 	select {
 	case <-g.exited:
 		return nil
 	default:
 	}
-	err := syscall.Kill(-g.process.Pid, syscall.SIGKILL)
+	err := g.process.Kill()
 	<-g.exited
 	return err
 }

@@ -54,7 +54,7 @@ func (s *giteaSite) PushURL(role Role) string {
 // awaitFirstPush is needed as Gitea takes a repository for empty until a queue has
 // seen the push.
 func (s *giteaSite) awaitFirstPush() {
-	await(s.t, "a first push", func() bool {
+	Await(s.t, "a first push", func() bool {
 		repo, _, err := s.As(Owner).GetRepo(organisation, s.name)
 		require.NoError(s.t, err)
 		return !repo.Empty
@@ -86,7 +86,7 @@ func (s *giteaSite) head(number int) string {
 }
 
 func (s *giteaSite) AwaitHead(number int, revision string) {
-	await(s.t, "the pull request to be at "+revision, func() bool { return s.head(number) == revision })
+	Await(s.t, "the pull request to be at "+revision, func() bool { return s.head(number) == revision })
 }
 
 func (s *giteaSite) Say(role Role, number int, text string) {
@@ -124,7 +124,7 @@ func (s *giteaSite) Merge(number int, method Method) {
 		_, _, err := s.As(Owner).EditRepo(organisation, s.name, gitea.EditRepoOption{HasPullRequests: new(true), AllowFastForwardOnlyMerge: new(true)})
 		require.NoError(s.t, err)
 	}
-	await(s.t, "the pull request to be mergeable", func() bool {
+	Await(s.t, "the pull request to be mergeable", func() bool {
 		merged, response, err := s.As(Reviewer).MergePullRequest(organisation, s.name, int64(number), gitea.MergePullRequestOption{Style: style})
 		require.NoError(s.t, err)
 		// Gitea answers 405 while it looks for conflicts.
