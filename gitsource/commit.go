@@ -24,11 +24,15 @@ type Commit struct {
 	hash   plumbing.Hash
 	branch string
 	mirror *Mirror
+	object *object.Commit
 	root   plumbing.Hash
 	trees  map[plumbing.Hash][]object.TreeEntry // sorted by name
 
 	mu      sync.Mutex // go-git's storage is not safe even for concurrent reads
 	storage *filesystem.Storage
+	// ancestors are those found so far, and unread those whose parents are next.
+	ancestors map[plumbing.Hash]bool
+	unread    []plumbing.Hash
 }
 
 // Revision is the commit's full hash.
@@ -43,7 +47,7 @@ func (c *Commit) index(previous *Commit) error {
 	if err != nil {
 		return err
 	}
-	c.root, c.trees = commit.TreeHash, map[plumbing.Hash][]object.TreeEntry{}
+	c.object, c.root, c.trees = commit, commit.TreeHash, map[plumbing.Hash][]object.TreeEntry{}
 	for queue := []plumbing.Hash{c.root}; len(queue) > 0; queue = queue[1:] {
 		hash := queue[0]
 		if _, done := c.trees[hash]; done {

@@ -33,32 +33,40 @@ func (r localRemote) open() (storage.Storer, error) {
 	return repo.Storer, nil
 }
 
-func (r localRemote) head(_ context.Context, branch string) (string, plumbing.Hash, error) {
+func (r localRemote) list(context.Context) ([]*plumbing.Reference, error) {
 	repo, err := r.open()
 	if err != nil {
-		return "", plumbing.ZeroHash, err
+		return nil, err
 	}
+	return listRefs(repo)
+}
+
+func listRefs(repo storage.Storer) (refs []*plumbing.Reference, err error) {
 	iterator, err := repo.IterReferences()
 	if err != nil {
-		return "", plumbing.ZeroHash, err
+		return nil, err
 	}
-	var refs []*plumbing.Reference
 	err = iterator.ForEach(func(ref *plumbing.Reference) error {
 		refs = append(refs, ref)
 		return nil
 	})
-	if err != nil {
-		return "", plumbing.ZeroHash, err
-	}
-	return resolve(refs, branch)
+	return refs, err
 }
 
-func (r localRemote) fetch(_ context.Context, mirror storage.Storer, branch string) error {
+func (r localRemote) fetch(_ context.Context, mirror storage.Storer, refs refMap) error {
 	repo, err := r.open()
 	if err != nil {
 		return err
 	}
-	return copyBranch(repo, plumbing.NewBranchReferenceName(branch), mirror)
+	var wanted []*plumbing.Reference
+	for local, name := range refs {
+		ref, err := repo.Reference(name)
+		if err != nil {
+			return err
+		}
+		wanted = append(wanted, plumbing.NewHashReference(local, ref.Hash()))
+	}
+	return copyRefs(repo, mirror, wanted)
 }
 
 func (r localRemote) push(_ context.Context, mirror storage.Storer, branch string) error {
@@ -96,13 +104,13 @@ func (r localRemote) push(_ context.Context, mirror storage.Storer, branch strin
 	return repo.SetReference(plumbing.NewHashReference(name, commit.Hash))
 }
 
-// copyBranch copies what a ref leads to into a mirror, as one pack.
-func copyBranch(from storage.Storer, name plumbing.ReferenceName, mirror storage.Storer) error {
-	ref, err := from.Reference(name)
-	if err != nil {
-		return err
+// copyRefs sets refs in a mirror, and copies what they lead to as one pack.
+func copyRefs(from, mirror storage.Storer, refs []*plumbing.Reference) error {
+	var tips []plumbing.Hash
+	for _, ref := range refs {
+		tips = append(tips, ref.Hash())
 	}
-	missing, err := missingObjects(from, mirror, ref.Hash())
+	missing, err := missingObjects(from, mirror, tips...)
 	if err != nil {
 		return err
 	}
@@ -120,12 +128,17 @@ func copyBranch(from storage.Storer, name plumbing.ReferenceName, mirror storage
 			return err
 		}
 	}
-	return mirror.SetReference(plumbing.NewHashReference(headRef, ref.Hash()))
+	for _, ref := range refs {
+		if err := mirror.SetReference(ref); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// missingObjects lists what a commit leads to that to lacks, each object before
+// missingObjects lists what commits and tags lead to that to lacks, each object before
 // those that it refers to.
-func missingObjects(from, to storage.Storer, commit plumbing.Hash) ([]plumbing.Hash, error) {
+func missingObjects(from, to storage.Storer, tips ...plumbing.Hash) ([]plumbing.Hash, error) {
 	var missing []plumbing.Hash
 	seen := map[plumbing.Hash]bool{}
 	lacks := func(hash plumbing.Hash) bool {
@@ -159,20 +172,22 @@ func missingObjects(from, to storage.Storer, commit plumbing.Hash) ([]plumbing.H
 		return nil
 	}
 
-	for queue := []plumbing.Hash{commit}; len(queue) > 0; queue = queue[1:] {
+	for queue := slices.Clone(tips); len(queue) > 0; queue = queue[1:] {
 		// A shallow clone lacks the parents of its oldest commits.
-		cutOff := queue[0] != commit && from.HasEncodedObject(queue[0]) != nil
+		cutOff := from.HasEncodedObject(queue[0]) != nil && !slices.Contains(tips, queue[0])
 		if cutOff || !lacks(queue[0]) {
 			continue
 		}
-		next, err := object.GetCommit(from, queue[0])
+		next, err := object.GetObject(from, queue[0])
+		switch next := next.(type) {
+		case *object.Tag:
+			queue = append(queue, next.Target)
+		case *object.Commit:
+			queue, err = append(queue, next.ParentHashes...), addTree(next.TreeHash)
+		}
 		if err != nil {
 			return nil, err
 		}
-		if err := addTree(next.TreeHash); err != nil {
-			return nil, err
-		}
-		queue = append(queue, next.ParentHashes...)
 	}
 	return missing, nil
 }

@@ -1,5 +1,5 @@
-// Package gitsource keeps a local mirror of one branch of a Git repository,
-// shows a commit as a file system, and commits files to a branch.
+// Package gitsource keeps a local mirror of a Git repository, shows a commit as a
+// file system, verifies signatures, merges, and commits files to a branch.
 package gitsource
 
 import (
@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -19,7 +20,7 @@ import (
 	"github.com/go-git/go-git/v5/storage/filesystem"
 )
 
-// headRef is the mirror's one ref: the branch as it was last fetched.
+// headRef is the branch as it was last fetched.
 const headRef plumbing.ReferenceName = "refs/heads/mirror"
 
 // maxPacks bounds the pack files, of which each fetch adds one and each read
@@ -35,6 +36,8 @@ type Options struct {
 	URL string
 	// Token is the password for http and https.
 	Token string
+	// FreshToken stands in for a Token that expires.
+	FreshToken func(context.Context) (string, error)
 	// SSHKey is a private key, in PEM, and SSHPassphrase unlocks it. Without a
 	// key, the SSH agent is asked.
 	SSHKey        []byte
@@ -49,14 +52,18 @@ type Options struct {
 	CA []byte
 }
 
-// Mirror follows one branch. It is for one goroutine at a time, but the commits
-// that it returns may be read by any, even during a fetch.
+// Mirror follows one branch, and any other refs that it is asked for. It is for
+// one goroutine at a time. But any may call [Mirror.Commit] and read a commit,
+// even during a fetch.
 type Mirror struct {
 	remote  remote
 	branch  string
 	dir     string
-	last    *Commit
+	keys    *Keys
+	last    atomic.Pointer[Commit]
 	damaged atomic.Bool
+	kept    []string
+	tips    map[plumbing.Reference]Tip
 }
 
 // Open returns the mirror of a branch under cacheDir. An empty branch is the
@@ -77,60 +84,94 @@ func openStorage(dir string) *filesystem.Storage {
 	return filesystem.NewStorage(osfs.New(dir), cache.NewObjectLRU(16*cache.MiByte))
 }
 
-// Last returns the commit that was last fetched, even by an earlier process.
-func (m *Mirror) Last() (*Commit, error) {
-	ref, err := openStorage(m.dir).Reference(headRef)
-	if err != nil {
-		return nil, err
-	}
-	return m.load(ref.Hash(), m.branch)
+// Require has the mirror refuse what none of the keys has signed. Nil accepts all.
+func (m *Mirror) Require(keys *Keys) { m.keys = keys }
+
+// Keep names the commits that must stay, even once no ref leads to them.
+func (m *Mirror) Keep(revisions []string) { m.kept = revisions }
+
+// Commit returns one that has been fetched, even by an earlier process.
+func (m *Mirror) Commit(revision string) (*Commit, error) {
+	return m.load(plumbing.NewHash(revision), m.branch)
 }
 
 // Fetch returns the head of the branch. It is the same pointer as before while
 // the head stays the same.
 func (m *Mirror) Fetch(ctx context.Context) (*Commit, error) {
-	branch, head, err := m.remote.head(ctx, m.branch)
+	commit, err := m.fetch(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("fetch %s: %w", m.remote, err)
 	}
+	if err := m.keys.verifyCommit(commit.object); err != nil {
+		return nil, err
+	}
+	return commit, nil
+}
+
+func (m *Mirror) fetch(ctx context.Context) (*Commit, error) {
+	refs, err := m.remote.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	branch, head, err := resolve(refs, m.branch)
+	if last := m.last.Load(); err != nil || last != nil && last.hash == head && last.branch == branch && !m.damaged.Load() {
+		return last, err
+	}
+	wanted := refMap{headRef: plumbing.NewBranchReferenceName(branch)}
+	err = m.bring(ctx, wanted, wanted, func() error { return m.loadHead(branch) })
+	return m.last.Load(), err
+}
+
+// bring fetches some refs, and then reads them. The remote has just answered, so
+// a fault may well be the mirror's: it is then cloned again, with all of the refs.
+func (m *Mirror) bring(ctx context.Context, some, all refMap, read func() error) error {
 	damaged := m.damaged.Load()
-	if m.last != nil && m.last.hash == head && !damaged {
-		return m.last, nil
+	if !damaged && m.update(ctx, some) == nil && read() == nil {
+		return nil
 	}
-	if !damaged {
-		if commit, err := m.update(ctx, branch); err == nil {
-			return commit, nil
+	err := m.rebuild(func(fresh *filesystem.Storage) error {
+		err := m.remote.fetch(ctx, fresh, all)
+		if old := openStorage(m.dir); err == nil && !damaged {
+			_ = copyRefs(old, fresh, m.keptRefs(old)) // whoever needs one reports that it is gone
 		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	// The remote has just answered, so the fault may well be the mirror's.
-	if err := m.cloneAgain(ctx, branch); err != nil {
-		return nil, fmt.Errorf("fetch %s: %w", m.remote, err)
-	}
-	return m.loadHead(branch)
+	m.damaged.Store(false)
+	return read()
 }
 
-func (m *Mirror) update(ctx context.Context, branch string) (*Commit, error) {
+func (m *Mirror) update(ctx context.Context, wanted refMap) error {
 	storage := openStorage(m.dir)
-	if _, err := storage.Reference(plumbing.HEAD); err != nil {
-		return nil, err
+	if _, err := storage.Reference(plumbing.HEAD); err != nil || len(wanted) == 0 {
+		return err
 	}
-	if err := m.remote.fetch(ctx, storage, branch); err != nil {
-		return nil, err
+	if err := m.remote.fetch(ctx, storage, wanted); err != nil {
+		return err
 	}
-	if packs, err := storage.ObjectPacks(); err != nil || len(packs) > maxPacks {
-		if err := m.rebuild(func(fresh *filesystem.Storage) error { return copyBranch(openStorage(m.dir), headRef, fresh) }); err != nil {
-			return nil, err
-		}
+	if packs, err := storage.ObjectPacks(); err == nil && len(packs) <= maxPacks {
+		return nil
 	}
-	return m.loadHead(branch)
+	storage = openStorage(m.dir)
+	refs, err := listRefs(storage)
+	if err != nil {
+		return err
+	}
+	refs = slices.DeleteFunc(refs, func(ref *plumbing.Reference) bool { return ref.Name() != headRef && !isTipRef(ref) })
+	return m.rebuild(func(fresh *filesystem.Storage) error {
+		return copyRefs(storage, fresh, append(refs, m.keptRefs(storage)...))
+	})
 }
 
-func (m *Mirror) cloneAgain(ctx context.Context, branch string) error {
-	err := m.rebuild(func(fresh *filesystem.Storage) error { return m.remote.fetch(ctx, fresh, branch) })
-	if err == nil {
-		m.damaged.Store(false)
+func (m *Mirror) keptRefs(storage *filesystem.Storage) (refs []*plumbing.Reference) {
+	for _, revision := range m.kept {
+		if hash := plumbing.NewHash(revision); storage.HasEncodedObject(hash) == nil {
+			refs = append(refs, plumbing.NewHashReference(tipRef(hash), hash))
+		}
 	}
-	return err
+	return refs
 }
 
 // rebuild replaces the mirror with a new one, once fill has succeeded.
@@ -152,19 +193,22 @@ func (m *Mirror) rebuild(fill func(*filesystem.Storage) error) error {
 	return os.Rename(staging, m.dir)
 }
 
-func (m *Mirror) loadHead(branch string) (*Commit, error) {
+func (m *Mirror) loadHead(branch string) error {
 	ref, err := openStorage(m.dir).Reference(headRef)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return m.load(ref.Hash(), branch)
+	commit, err := m.load(ref.Hash(), branch)
+	if err == nil {
+		m.last.Store(commit)
+	}
+	return err
 }
 
 func (m *Mirror) load(hash plumbing.Hash, branch string) (*Commit, error) {
 	commit := &Commit{hash: hash, branch: branch, mirror: m, storage: openStorage(m.dir)}
-	if err := commit.index(m.last); err != nil {
+	if err := commit.index(m.last.Load()); err != nil {
 		return nil, fmt.Errorf("read commit %s: %w", hash, err)
 	}
-	m.last = commit
 	return commit, nil
 }

@@ -164,3 +164,40 @@ func TestTrailersAreThoseOfTheNewCommitsAlone(t *testing.T) {
 	assert.Equal(t, []string{"merge", "merged"}, values(since))
 	assert.Equal(t, []string{"merge"}, values(""))
 }
+
+func TestTipsAndKeptCommitsOutlastARepack(t *testing.T) {
+	r := newRepo(t)
+	root := r.commit("Root", "a", "root")
+	dropped := r.commit("Dropped", "a", "dropped")
+	mirror := r.mirror()
+	r.fetch(mirror)
+	mirror.Keep([]string{dropped})
+	r.git("reset", "--hard", root)
+	tagged := r.commit("Tagged", "a", "tagged")
+	r.git("tag", "--annotate", "--message", "Release", "v1")
+	r.git("tag", "v1-light")
+	r.git("tag", "v1-file", "HEAD:a")
+	r.git("tag", "other")
+	r.git("reset", "--hard", root)
+
+	tips, err := mirror.Tips(t.Context(), func(name string) bool { return strings.HasPrefix(name, "refs/tags/v") })
+	require.NoError(t, err)
+	require.Len(t, tips, 3)
+	assert.Equal(t, []string{tagged, "", tagged}, []string{tips[0].Revision, tips[1].Revision, tips[2].Revision})
+	assert.EqualError(t, tips[1].Refused, "v1-file is not on a commit")
+
+	for round := range 66 {
+		r.commit("More", "counter", fmt.Sprint(round))
+		r.fetch(mirror)
+	}
+	require.Less(t, len(r.packs()), 10)
+	for revision, want := range map[string]string{dropped: "dropped", tagged: "tagged"} {
+		commit, err := r.mirror().Commit(revision)
+		require.NoError(t, err)
+		text, err := fs.ReadFile(commit, "a")
+		require.NoError(t, err)
+		assert.Equal(t, want, string(text))
+		assert.True(t, commit.Contains(root))
+		assert.False(t, r.fetch(mirror).Contains(revision))
+	}
+}

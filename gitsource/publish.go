@@ -39,7 +39,15 @@ func (m *Mirror) Publish(ctx context.Context, files map[string][]byte, message s
 	if parent != nil {
 		commit.ParentHashes, kept = []plumbing.Hash{parent.hash}, parent.trees[parent.root]
 	}
-	if commit.TreeHash, err = writeTree(storage, files, kept); err != nil {
+	blobs := listing{}
+	for name, content := range files {
+		hash, err := writeBlob(storage, content)
+		if err != nil {
+			return false, err
+		}
+		blobs[name] = object.TreeEntry{Mode: filemode.Regular, Hash: hash}
+	}
+	if commit.TreeHash, err = writeTree(storage, blobs, kept); err != nil {
 		return false, err
 	}
 	if parent != nil && parent.root == commit.TreeHash {
@@ -58,25 +66,25 @@ func (m *Mirror) Publish(ctx context.Context, files map[string][]byte, message s
 	return true, nil
 }
 
-func writeTree(storage *filesystem.Storage, files map[string][]byte, kept []object.TreeEntry) (plumbing.Hash, error) {
+// listing has the files of a tree, by path. Their names are left empty.
+type listing map[string]object.TreeEntry
+
+func writeTree(storage *filesystem.Storage, files listing, kept []object.TreeEntry) (plumbing.Hash, error) {
 	entries := map[string]object.TreeEntry{}
 	for _, entry := range kept {
 		entries[entry.Name] = entry
 	}
-	folders := map[string]map[string][]byte{}
-	for name, content := range files {
+	folders := map[string]listing{}
+	for name, entry := range files {
 		if folder, rest, nested := strings.Cut(name, "/"); nested {
 			if folders[folder] == nil {
-				folders[folder] = map[string][]byte{}
+				folders[folder] = listing{}
 			}
-			folders[folder][rest] = content
-			continue
+			folders[folder][rest] = entry
+		} else {
+			entry.Name = name
+			entries[name] = entry
 		}
-		hash, err := writeBlob(storage, content)
-		if err != nil {
-			return hash, err
-		}
-		entries[name] = object.TreeEntry{Name: name, Mode: filemode.Regular, Hash: hash}
 	}
 	for name, contents := range folders {
 		hash, err := writeTree(storage, contents, nil)

@@ -29,13 +29,15 @@ const transferFactor = 30
 // remote is a repository on the network or on this machine.
 type remote interface {
 	fmt.Stringer
-	// head resolves a branch, or the default one if branch is empty.
-	head(ctx context.Context, branch string) (string, plumbing.Hash, error)
-	// fetch moves headRef in the mirror to the branch, by force.
-	fetch(ctx context.Context, mirror storage.Storer, branch string) error
+	list(ctx context.Context) ([]*plumbing.Reference, error)
+	// fetch moves refs of the mirror to those of the remote, by force.
+	fetch(ctx context.Context, mirror storage.Storer, refs refMap) error
 	// push moves the branch forward to outgoingRef.
 	push(ctx context.Context, mirror storage.Storer, branch string) error
 }
+
+// refMap gives each ref of a mirror the name that it has at its source.
+type refMap map[plumbing.ReferenceName]plumbing.ReferenceName
 
 func newRemote(options Options) (remote, error) {
 	endpoint, err := transport.NewEndpoint(options.URL)
@@ -63,6 +65,7 @@ var offerMultiACK = sync.OnceFunc(func() {
 	transport.UnsupportedCapabilities = []capability.Capability{capability.ThinPack}
 })
 
+// resolve finds a branch, or the default one if branch is empty.
 func resolve(refs []*plumbing.Reference, branch string) (string, plumbing.Hash, error) {
 	for _, ref := range refs {
 		if branch == "" && ref.Name() == plumbing.HEAD && ref.Type() == plumbing.SymbolicReference {
@@ -108,23 +111,29 @@ func (r *networkRemote) call(ctx context.Context, limit time.Duration, mirror st
 		Remote: git.NewRemote(mirror, &config.RemoteConfig{Name: git.DefaultRemoteName, URLs: []string{r.options.URL}}),
 		proxy:  transport.ProxyOptions{URL: r.options.Proxy},
 	}
+	var err error
+	token := r.options.Token
+	if token == "" && r.options.FreshToken != nil && r.endpoint.Protocol != "ssh" {
+		if token, err = r.options.FreshToken(ctx); err != nil {
+			return err
+		}
+	}
 	switch {
 	case r.endpoint.Protocol == "ssh":
-		var err error
 		if s.auth, err = sshAuth(r.options, r.endpoint); err != nil {
 			return err
 		}
 		var release func()
 		s.proxy, release = watchedDial(ctx, r.options.Timeout)
 		defer release()
-	case r.options.Token != "":
-		s.auth = &githttp.BasicAuth{Username: cmp.Or(r.endpoint.User, "x-access-token"), Password: r.options.Token}
+	case token != "":
+		s.auth = &githttp.BasicAuth{Username: cmp.Or(r.endpoint.User, "x-access-token"), Password: token}
 	}
 	if err := exchange(ctx, s); err != nil && !errors.Is(err, git.NoErrAlreadyUpToDate) {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
 			return unreachable("the server did not answer in time. Check that it is up, or raise --git-timeout")
 		}
-		return r.explain(err)
+		return r.explain(err, token)
 	}
 	return nil
 }
@@ -137,9 +146,9 @@ type unreachable string
 func (u unreachable) Error() string        { return string(u) }
 func (u unreachable) Is(target error) bool { return target == ErrUnreachable }
 
-func (r *networkRemote) explain(err error) error {
+func (r *networkRemote) explain(err error, token string) error {
 	text := strings.TrimSpace(err.Error())
-	for _, secret := range []string{r.options.Token, r.endpoint.User + "@"} {
+	for _, secret := range []string{token, r.endpoint.User + "@"} {
 		if len(secret) > len("git@") {
 			text = strings.ReplaceAll(text, secret, "***")
 		}
@@ -173,16 +182,12 @@ func (r *networkRemote) list(ctx context.Context) (refs []*plumbing.Reference, e
 	return refs, err
 }
 
-func (r *networkRemote) head(ctx context.Context, branch string) (string, plumbing.Hash, error) {
-	refs, err := r.list(ctx)
-	if err != nil {
-		return "", plumbing.ZeroHash, err
+func (r *networkRemote) fetch(ctx context.Context, mirror storage.Storer, refs refMap) error {
+	var refspecs []config.RefSpec
+	for local, name := range refs {
+		refspecs = append(refspecs, config.RefSpec(fmt.Sprintf("+%s:%s", name, local)))
 	}
-	return resolve(refs, branch)
-}
-
-func (r *networkRemote) fetch(ctx context.Context, mirror storage.Storer, branch string) error {
-	return r.transfer(ctx, mirror, 0, config.RefSpec(fmt.Sprintf("+%s:%s", plumbing.NewBranchReferenceName(branch), headRef)))
+	return r.transfer(ctx, mirror, 0, refspecs...)
 }
 
 // transfer fetches all history if depth is 0.

@@ -83,4 +83,8 @@ func (r Ref) Download(ctx context.Context, dir string) error {
 }
 
 // OpenDownload returns the commit that [Ref.Download] put into a folder.
-func OpenDownload(dir string) (*Commit, error) { return (&Mirror{dir: dir}).Last() }
+func OpenDownload(dir string) (*Commit, error) {
+	m := &Mirror{dir: dir}
+	err := m.loadHead("")
+	return m.last.Load(), err
+}

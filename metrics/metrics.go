@@ -24,6 +24,8 @@ type Metrics struct {
 	sources    *prometheus.CounterVec
 	git        *prometheus.CounterVec
 	gitSuccess *prometheus.GaugeVec
+
+	webhooks, forge, notifications *prometheus.CounterVec
 }
 
 // New returns the metrics of a daemon with a version.
@@ -49,11 +51,20 @@ func New(version string) *Metrics {
 			Name: "windvane_source_fetches_total", Help: "Fetches of charts, other repos and files, also from the cache.",
 		}, []string{"kind", "result"}),
 		git: with.NewCounterVec(prometheus.CounterOpts{
-			Name: "windvane_git_operations_total", Help: "Fetches of the tracked branch, and pushes of the status branch.",
+			Name: "windvane_git_operations_total", Help: "Fetches of the tracked branch and of followed refs, and pushes of the status branch.",
 		}, []string{"operation", "result"}),
 		gitSuccess: with.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "windvane_git_last_success_timestamp_seconds", Help: "When a fetch or a push last succeeded.",
 		}, []string{"operation"}),
+		webhooks: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "windvane_webhooks_total", Help: "Requests to /webhook, by whether they were accepted.",
+		}, []string{"result"}),
+		forge: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "windvane_forge_operations_total", Help: "Lists of pull requests, comments and commit statuses.",
+		}, []string{"operation", "result"}),
+		notifications: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "windvane_notifications_total", Help: "Tries at sending a notification.",
+		}, []string{"receiver", "result"}),
 	}
 	with.NewGauge(prometheus.GaugeOpts{
 		Name: "windvane_build_info", Help: "The version of Windvane.", ConstLabels: prometheus.Labels{"version": version},
@@ -100,6 +111,17 @@ func (m *Metrics) CountGit(operation string, err error) {
 	if countResult(m.git, operation, err); err == nil {
 		m.gitSuccess.WithLabelValues(operation).SetToCurrentTime()
 	}
+}
+
+// CountWebhook counts one request, as "accepted", "unauthorized" or "unreadable".
+func (m *Metrics) CountWebhook(result string) { m.webhooks.WithLabelValues(result).Inc() }
+
+// CountForge counts a "list", a "comment" or a "status".
+func (m *Metrics) CountForge(operation string, err error) { countResult(m.forge, operation, err) }
+
+// CountNotification counts one try, at "slack" or at "webhook".
+func (m *Metrics) CountNotification(receiver string, err error) {
+	countResult(m.notifications, receiver, err)
 }
 
 // SetFleet replaces the series that say how things stand.

@@ -9,26 +9,32 @@ import (
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
-// render makes a tree the desired state.
-func (f *fleet) render(renderer *render.Renderer, tree fs.FS) {
-	if f.renderOnce(renderer, tree); f.generateCredentials() {
-		f.renderOnce(renderer, tree)
+// trees are the head of the tracked branch, and what picks another for a cluster.
+type trees struct {
+	head fs.FS
+	pin  func(*spec.DesiredCluster) (tree fs.FS, pinned bool)
+}
+
+// render makes trees the desired state.
+func (f *fleet) render(renderer *render.Renderer, from trees) {
+	if f.renderOnce(renderer, from); f.generateCredentials() {
+		f.renderOnce(renderer, from)
 	}
 	f.links = f.linksDigest()
 }
 
-func (f *fleet) renderOnce(renderer *render.Renderer, tree fs.FS) {
-	f.desired = renderer.Render(tree, f.known())
+func (f *fleet) renderOnce(renderer *render.Renderer, from trees) {
+	f.desired = renderer.Render(from.head, f.known(from))
 	for _, c := range f.clusters {
 		c.problems = nil
 	}
 	// What is known goes by name, so a rename changes it.
 	if f.rename() {
-		f.desired = renderer.Render(tree, f.known())
+		f.desired = renderer.Render(from.head, f.known(from))
 	}
 	for _, desired := range f.desired.Clusters {
 		if f.clusters[desired.Name] == nil {
-			f.clusters[desired.Name] = &cluster{ID: newID(), Name: desired.Name, Gate: spec.GateNone, Units: map[string]*unit{}}
+			f.clusters[desired.Name] = &cluster{ID: newID(), Name: desired.Name, promotion: promotion{Accepted: spec.Policy{Gate: spec.GateNone}}, Units: map[string]*unit{}}
 		}
 	}
 	for _, c := range f.clusters {
@@ -48,15 +54,20 @@ func (f *fleet) accept(c *cluster) {
 		c.problems = f.looseProblems(c, false)
 		return
 	}
+	if len(c.desired.Problems) == 0 && f.commits != nil {
+		f.arrive(c)
+	}
 	if c.problems = slices.Concat(c.problems, c.desired.Problems); len(c.problems) > 0 {
 		c.problems = append(c.problems, f.looseProblems(c, true)...)
 		return
 	}
-	if len(f.desired.Loose) == 0 {
+	if len(f.desired.Loose)+len(c.desired.Loose) == 0 && !c.desired.Absent {
 		c.Files, c.TenantFolders = nil, c.desired.TenantFolders
 	}
 	c.Files = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Files, c.desired.Files))))
-	c.Gate = c.Gate.Stricter(c.desired.Gate)
+	if c.tighten(c.desired.Policy); c.desired.Absent {
+		return
+	}
 
 	apps := slices.Clone(c.desired.Claims.Unsure)
 	for _, desired := range c.desired.Units {
@@ -99,7 +110,11 @@ func (c *cluster) pokeUnreadyApps() {
 // looseProblems are those in the files that a cluster was made from. One in a
 // file that no cluster has used may be meant for any that is in the repo.
 func (f *fleet) looseProblems(c *cluster, inRepo bool) spec.Problems {
-	return slices.DeleteFunc(slices.Clone(f.desired.Loose), func(problem spec.Problem) bool {
+	loose := f.desired.Loose
+	if inRepo {
+		loose = c.desired.Loose
+	}
+	return slices.DeleteFunc(slices.Clone(loose), func(problem spec.Problem) bool {
 		usedBy := func(c *cluster) bool { return slices.Contains(c.Files, problem.At.File) }
 		return !usedBy(c) && (!inRepo || slices.ContainsFunc(f.sortedClusters(), usedBy))
 	})
@@ -109,7 +124,7 @@ func (f *fleet) looseProblems(c *cluster, inRepo bool) spec.Problems {
 // what has left the repo without ever having existed.
 func (f *fleet) tidy() {
 	for _, c := range f.clusters {
-		if f.desired == nil || len(c.problems) > 0 {
+		if f.desired == nil || c.frozen() {
 			continue
 		}
 		for _, u := range c.Units {

@@ -9,10 +9,12 @@ import (
 
 	"github.com/windvane-dev/windvane/gitsource"
 	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/reconcile/internal/review"
 )
 
 // The ways to approve.
 const (
+	byReview  = "review"
 	byAPI     = "api"
 	byTrailer = "trailer"
 )
@@ -32,8 +34,11 @@ var (
 	ErrInvalid    = errors.New("cannot be done")
 )
 
+func (r *Reconciler) approvesBy(way string) bool { return slices.Contains(r.options.ApproveBy, way) }
+
 // history is how far the tracked branch has been read.
 type history struct {
+	Branch   string `json:"branch"`
 	Revision string `json:"revision"`
 	// Pending are the trailers whose steps are yet to be planned: a commit may
 	// bring both a change and its approval.
@@ -57,8 +62,12 @@ func (r *Reconciler) readTrailers(commit *gitsource.Commit) {
 			continue
 		}
 		h.Seen = append(h.Seen[max(0, len(h.Seen)+1-seenTrailers):], mark)
-		if !slices.Contains(r.options.ApproveBy, byTrailer) {
+		if !r.approvesBy(byTrailer) {
 			r.log.Warn("a trailer is ignored: --approve-by does not list trailer", "revision", t.Revision)
+			continue
+		}
+		if t.Untrusted {
+			r.log.Warn("a trailer is ignored: no key in --trusted-keys has signed its commit", "revision", t.Revision)
 			continue
 		}
 		for id := range strings.FieldsFuncSeq(t.Value, func(c rune) bool { return c == ',' || c == ' ' }) {
@@ -93,6 +102,35 @@ func (r *Reconciler) expireTrailers(now time.Time) {
 	})
 }
 
+// matchReviews releases each hold whose steps are exactly those that merged pull
+// requests were approved for. A cluster that is promoted seldom may need several.
+func (r *Reconciler) matchReviews() {
+	grants := r.outside.grants()
+	for _, c := range r.fleet.clusters {
+		c.Spent = slices.DeleteFunc(c.Spent, func(id string) bool {
+			return r.outside.reviews != nil && !slices.ContainsFunc(grants, func(g review.Grant) bool { return g.ID == id })
+		})
+	}
+	if len(grants) == 0 || r.fleet.desired == nil || !r.approvesBy(byReview) {
+		return
+	}
+	for u := range r.fleet.units() {
+		if u.Hold == nil {
+			continue
+		}
+		var ids, digests, reviews []string
+		for _, g := range grants {
+			if includes(u.Hold.Digests, g.Digests) && !slices.Contains(u.cluster.Spent, g.ID) && r.fleet.commits.contains(u.cluster.Pin, g.Revision) {
+				ids, digests, reviews = append(ids, g.ID), append(digests, g.Digests...), append(reviews, g.String())
+			}
+		}
+		if includes(digests, u.Hold.Digests) {
+			u.cluster.Spent = append(u.cluster.Spent, ids...)
+			r.approve(u, "by", byReview, "review", strings.Join(reviews, "; "))
+		}
+	}
+}
+
 func (r *Reconciler) approve(u *unit, attributes ...any) {
 	r.log.With("cluster", u.cluster.Name, "unit", u.id().Local(), "id", u.Hold.ID).Info("approved", attributes...)
 	u.Approval, u.poked = &approval{ID: u.Hold.ID, Digests: u.Hold.Digests}, true
@@ -102,7 +140,7 @@ func (r *Reconciler) approve(u *unit, attributes ...any) {
 // Approve releases the steps of a cluster that are held under an ID. The unit is
 // planned again, and that plan is done if it has the same ID.
 func (r *Reconciler) Approve(cluster, id string) (approved api.Hold, err error) {
-	if !slices.Contains(r.options.ApproveBy, byAPI) {
+	if !r.approvesBy(byAPI) {
 		return approved, fmt.Errorf("%w: the daemon's --approve-by does not list %s", ErrNotAllowed, byAPI)
 	}
 	stopping := r.inLoop(func() {

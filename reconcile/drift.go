@@ -9,12 +9,13 @@ import (
 	"github.com/windvane-dev/windvane/apply"
 	"github.com/windvane-dev/windvane/apply/kube"
 	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/reconcile/internal/chore"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
 // hints are the apps in which a watch has seen a change. Adding one never blocks.
 type hints struct {
-	arrived chan struct{}
+	arrived chore.Bell
 	mu      sync.Mutex
 	apps    map[hint]bool
 }
@@ -31,10 +32,7 @@ func (h *hints) add(c *cluster, app string) {
 		h.apps = map[hint]bool{}
 	}
 	h.apps[hint{c, app}] = true
-	select {
-	case h.arrived <- struct{}{}:
-	default:
-	}
+	h.arrived.Ring()
 }
 
 // deliver passes each hint to its unit.
@@ -44,7 +42,7 @@ func (h *hints) deliver() {
 	for hint := range h.apps {
 		if u := hint.cluster.unit(spec.KindApp, hint.app); u != nil {
 			// It may be waiting for an object's pause to end.
-			u.repair.hinted, u.poked = true, u.poked || u.Outcome.Phase == api.Waiting
+			u.repair.hinted, u.poked = true, u.poked || u.Outcome.Phase == api.Waiting && u.opens.IsZero()
 		}
 	}
 	h.apps = nil
@@ -65,7 +63,7 @@ func (c *cluster) reportsDrift() bool { return c.desired != nil && c.desired.Dri
 
 func (u *unit) mayRepair() bool {
 	c := u.cluster
-	return u.Kind == spec.KindApp && u.Touched && c.connection != nil && c.desired != nil && len(c.problems) == 0 &&
+	return u.Kind == spec.KindApp && u.Touched && c.connection != nil && c.desired != nil && !c.frozen() &&
 		!c.desired.Paused && c.Pause == nil && !u.PausedInGit && u.Pause == nil
 }
 
@@ -115,7 +113,7 @@ func (r *Reconciler) finishRepair(u *unit, t task, steps []apply.Step, err error
 		if state.failures++; state.failures == 1 {
 			r.log.Warn("drift was not repaired", "cluster", t.id.Cluster, "unit", t.id.Local(), "error", err)
 		}
-		state.wake = time.Now().Add(backoff(state.failures, r.options.Resync))
+		state.wake = time.Now().Add(chore.Backoff(state.failures, r.options.Resync))
 		// A run says in status what is wrong, or asks for approval.
 		u.poked = u.poked || u.Outcome.Phase == api.Ready
 		return

@@ -35,21 +35,26 @@ type fleet struct {
 	sources     map[spec.Source]spec.Fetched
 	// links is what [fleet.linksDigest] gave at the last render.
 	links string
+	// commits is nil in a preview.
+	commits     *commits
+	nextSoakEnd time.Time
 }
 
 type cluster struct {
 	// ID is random, and outlasts renames.
 	ID   string `json:"id"`
 	Name string `json:"name"`
-	// Gate is the last accepted one. A looser one takes over only once the
-	// commit that loosens it is wholly applied.
-	Gate            spec.Gate        `json:"gate"`
+	promotion
 	Files           []string         `json:"files"`
 	Revision        string           `json:"revision"`
 	AppliedRevision string           `json:"appliedRevision"`
 	Units           map[string]*unit `json:"units"` // by local name
 	TenantFolders   []string         `json:"tenantFolders,omitempty"`
 	Pause           *api.Pause       `json:"pause,omitempty"`
+	// Orphaned is set once it has left the repo.
+	Orphaned bool `json:"orphaned,omitempty"`
+	// Spent names the approvals by review that have been used here.
+	Spent []string `json:"spent,omitempty"`
 
 	desired    *spec.DesiredCluster // nil if it has left the repo
 	problems   spec.Problems        // with any, nothing is done to it
@@ -94,6 +99,10 @@ type unit struct {
 	poked    bool
 	wake     time.Time
 	failures int
+	// opens is the window that its last run was told to wait for.
+	opens time.Time
+	// foundReady is the start of the last run that left it Ready.
+	foundReady time.Time
 }
 
 // appState is what only an app has.
@@ -122,6 +131,9 @@ func newID() string { return strings.ToLower(rand.Text()[:16]) }
 func (u *unit) id() spec.UnitID {
 	return spec.UnitID{Cluster: u.cluster.Name, Kind: u.Kind, Name: u.Name}
 }
+
+// frozen reports whether it is unknown what units the cluster is to have.
+func (c *cluster) frozen() bool { return len(c.problems) > 0 || c.desired != nil && c.desired.Absent }
 
 func (c *cluster) unit(kind spec.Kind, name string) *unit {
 	return c.Units[spec.UnitID{Kind: kind, Name: name}.Local()]

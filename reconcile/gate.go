@@ -44,6 +44,9 @@ func (h *hold) describe(cluster string, approveBy []string) string {
 	if slices.Contains(approveBy, byTrailer) {
 		ways = append(ways, fmt.Sprintf("push a commit with the trailer `%s: %s`", approveTrailer, h.ID))
 	}
+	if ways == nil && slices.Contains(approveBy, byReview) {
+		ways = append(ways, "merge an approved pull request whose plan shows it, such as one with an empty commit")
+	}
 	what := fmt.Sprintf("%s %s", h.Steps[0].Action, h.Steps[0].Address)
 	if len(h.Steps) > 1 {
 		what += fmt.Sprintf(" and %d more", len(h.Steps)-1)
@@ -68,5 +71,9 @@ func (a *approval) covers(h *hold) bool {
 	if h == nil || a == nil {
 		return h == nil
 	}
-	return a.ID == h.ID || a.Begun && !slices.ContainsFunc(h.Digests, func(digest string) bool { return !slices.Contains(a.Digests, digest) })
+	return a.ID == h.ID || a.Begun && includes(a.Digests, h.Digests)
+}
+
+func includes(all, some []string) bool {
+	return !slices.ContainsFunc(some, func(digest string) bool { return !slices.Contains(all, digest) })
 }

@@ -11,10 +11,10 @@ import (
 )
 
 // known is what rendering may learn of earlier runs.
-func (f *fleet) known() render.Known {
+func (f *fleet) known(from trees) render.Known {
 	known := render.Known{
 		Outputs: map[spec.UnitID]map[string]spec.Output{}, Apps: map[spec.UnitID]render.KnownApp{},
-		Clusters: slices.Collect(maps.Keys(f.clusters)), Sources: f.sources,
+		Clusters: slices.Collect(maps.Keys(f.clusters)), Sources: f.sources, Pin: from.pin,
 	}
 	for _, c := range f.sortedClusters() {
 		known.TenantFolders = append(known.TenantFolders, c.TenantFolders...)

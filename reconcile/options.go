@@ -13,8 +13,10 @@ import (
 
 	"github.com/windvane-dev/windvane/apply/store"
 	"github.com/windvane-dev/windvane/gitsource"
+	"github.com/windvane-dev/windvane/gitsource/forge"
 	"github.com/windvane-dev/windvane/metrics"
 	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/reconcile/internal/chore"
 	"github.com/windvane-dev/windvane/render"
 	"github.com/windvane-dev/windvane/render/spec"
 	"github.com/windvane-dev/windvane/secrets"
@@ -45,8 +47,14 @@ type Options struct {
 	Interval, Resync time.Duration
 	Once             bool
 	TakeOver         bool
-	// ApproveBy lists the ways to approve: "api" and "trailer".
+	// ApproveBy lists the ways to approve: "review", "api" and "trailer".
 	ApproveBy []string
+	// TrustedKeys, if set, must have signed each commit and tag that is used.
+	TrustedKeys *gitsource.Keys
+	// Forge is nil for no pull requests and no commit statuses.
+	Forge forge.Forge
+	// SlackURL and NotifyURL, if set, get notifications. NotifySecret signs the latter's.
+	SlackURL, NotifyURL, NotifySecret string
 	// Applier is the command line of a process that calls stacks.ServeApply.
 	Applier []string
 	Log     *slog.Logger
@@ -56,8 +64,8 @@ type Options struct {
 func (o *Options) check() error {
 	o.Path = path.Clean(strings.TrimPrefix(filepath.ToSlash(o.Path), "/"))
 	for _, way := range o.ApproveBy {
-		if !slices.Contains([]string{byAPI, byTrailer}, way) {
-			return fmt.Errorf("--approve-by: unknown way %q. Use %s, %s or both", way, byAPI, byTrailer)
+		if !slices.Contains([]string{byReview, byAPI, byTrailer}, way) {
+			return fmt.Errorf("--approve-by: unknown way %q. Use any of %s, %s and %s", way, byReview, byAPI, byTrailer)
 		}
 	}
 	switch {
@@ -65,6 +73,8 @@ func (o *Options) check() error {
 		return errors.New("--path must be a folder inside the repo")
 	case o.Interval <= 0 || o.Resync <= 0 || o.Repo.Timeout <= 0:
 		return errors.New("--interval, --resync and --git-timeout must be longer than zero")
+	case o.Forge == nil && slices.Equal(o.ApproveBy, []string{byReview}):
+		return errors.New("--approve-by review needs pull requests. Set --forge")
 	case o.Branch != "" && o.Branch == o.StatusBranch:
 		return errSameBranch
 	}
@@ -81,16 +91,18 @@ func New(options Options) (*Reconciler, error) {
 	r := &Reconciler{
 		options: options, log: options.Log, metrics: options.Metrics, events: make(chan func(), 256), stopped: make(chan struct{}),
 		renderer: render.New(render.Options{Root: options.Path, Keyring: options.Keyring}),
-		hints:    hints{arrived: make(chan struct{}, 1)}, sources: sourceFetches{underWay: map[spec.Source]bool{}},
+		sources:  sourceFetches{underWay: map[spec.Source]bool{}}, news: chore.NewBell(), hinted: chore.NewBell(), fetchNow: make(chan chan<- error),
 	}
+	r.hints.arrived, r.outages = r.news, outages{log: r.log, changed: r.news, current: map[outage]string{}}
 	r.status.Store(&api.Status{Clusters: []api.Cluster{}})
 	mirrors := filepath.Join(options.StateDir, "cache", "git")
 	var err error
 	if r.source, err = gitsource.Open(options.Repo, options.Branch, mirrors); err != nil {
 		return nil, err
 	}
+	r.source.Require(options.TrustedKeys)
 	if options.StatusBranch != "" {
-		r.branch = &statusBranch{changed: make(chan struct{}, 1)}
+		r.branch = &statusBranch{changed: chore.NewBell()}
 		if r.branch.mirror, err = gitsource.Open(options.Repo, options.StatusBranch, mirrors); err != nil {
 			return nil, err
 		}
@@ -106,6 +118,11 @@ func New(options Options) (*Reconciler, error) {
 	}
 	if err == nil {
 		r.fleet, err = r.planner.loadFleet()
+	}
+	if err == nil {
+		r.fleet.commits = &commits{mirror: r.source, loaded: map[string]*gitsource.Commit{}}
+		r.source.Keep(r.fleet.pins())
+		err = r.openOutside()
 	}
 	if err != nil {
 		return nil, errors.Join(err, opened.Close())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/windvane-dev/windvane/apply"
 	"github.com/windvane-dev/windvane/apply/kube"
@@ -37,15 +38,21 @@ type task struct {
 	reportDrift bool
 	rollback    *rollback
 
+	// planEnv is the base branch's, for a pull request's plan. It has planSecrets in it.
+	planEnv     map[string]string
+	planSecrets []string
+
 	// These are set by the daemon alone.
 	onDrift, log, progress func(string)
+	// begun is set once an earlier plan of the same run has been let through.
+	begun bool
 }
 
 func (f *fleet) task(u *unit) task {
 	c := u.cluster
 	t := task{
-		id: u.id(), record: u.ID, digest: u.digest, remove: u.leaving(), lookAlike: f.lookAlike(u), resources: u.Size, gate: c.Gate,
-		connection: c.connection, claims: c.claims.Load, revision: f.history.Revision, reportDrift: c.reportsDrift(),
+		id: u.id(), record: u.ID, digest: u.digest, remove: u.leaving(), lookAlike: f.lookAlike(u), resources: u.Size, gate: c.Accepted.Gate,
+		connection: c.connection, claims: c.claims.Load, revision: c.Pin, reportDrift: c.reportsDrift(),
 	}
 	if u.Approval != nil {
 		t.approval = new(*u.Approval)
@@ -71,23 +78,27 @@ func (f *fleet) task(u *unit) task {
 // planner asks each kind of unit what would change, for the daemon and for
 // `windvane plan` alike.
 type planner struct {
-	store     *store.Store
-	stacks    *stacks.Runner
-	fetcher   *fetch.Fetcher
-	allowExec []string
-	takeOver  bool
-	preview   bool
+	store  *store.Store
+	stacks *stacks.Runner
+	// Previews fetch on their own, so that they take no turn from an apply.
+	fetcher, previewFetcher *fetch.Fetcher
+	allowExec               []string
+	takeOver                bool
+	preview                 bool
 }
 
 func newPlanner(s *store.Store, environment Environment, applier []string) (*planner, error) {
-	fetcher, err := fetch.New(filepath.Join(environment.StateDir, "cache", "sources"), environment.Repo)
-	if err != nil {
-		return nil, err
+	p := &planner{store: s, allowExec: environment.AllowExec}
+	var err error
+	for _, fetcher := range []**fetch.Fetcher{&p.fetcher, &p.previewFetcher} {
+		if *fetcher, err = fetch.New(filepath.Join(environment.StateDir, "cache", "sources"), environment.Repo); err != nil {
+			return nil, err
+		}
 	}
-	runner, err := stacks.NewRunner(stacks.Options{
+	p.stacks, err = stacks.NewRunner(stacks.Options{
 		Store: s, StateDir: environment.StateDir, Program: environment.Tofu, PassEnv: environment.PassEnv, Applier: applier,
 	})
-	return &planner{store: s, stacks: runner, fetcher: fetcher, allowExec: environment.AllowExec}, err
+	return p, err
 }
 
 func (p *planner) plan(ctx context.Context, t task) (apply.Plan, error) {
@@ -101,7 +112,9 @@ func (p *planner) plan(ctx context.Context, t task) (apply.Plan, error) {
 		if p.preview {
 			plan = p.stacks.Preview
 		}
-		return plan(ctx, stacks.Stack{ID: t.record, Desired: desired.Stack, Secrets: desired.Secrets, Remove: t.remove, Resources: t.resources})
+		return plan(ctx, stacks.Stack{
+			ID: t.record, Desired: desired.Stack, Secrets: slices.Concat(desired.Secrets, t.planSecrets), Remove: t.remove, Resources: t.resources, PlanEnv: t.planEnv,
+		})
 	case spec.KindConnect:
 		connection := kube.Connection{Store: p.store, ID: t.record, Cluster: t.id.Cluster, AllowExec: p.allowExec, TakeOver: p.takeOver, Current: t.connection, OnDrift: t.onDrift}
 		if t.remove {

@@ -2,92 +2,160 @@ package reconcile
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/windvane-dev/windvane/gitsource"
 	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/reconcile/internal/chore"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
-// poll hands the loop the head of the tracked branch, until ctx ends.
+// A burst of hints ends after a quiet time, or else once it has lasted long enough.
+const (
+	burstGap    = 100 * time.Millisecond
+	burstLength = 2 * time.Second
+)
+
+// Hint has the repo fetched soon. It never blocks, and a burst becomes one fetch.
+func (r *Reconciler) Hint() { r.hinted.Ring() }
+
+// poll hands the loop what is new in the repo, until ctx ends.
 func (r *Reconciler) poll(ctx context.Context) {
-	first, failures := true, 0
-	for {
-		commit, err := r.source.Fetch(ctx)
-		if err == nil && commit.Branch() == r.options.StatusBranch {
-			commit, err = nil, errSameBranch
+	var asked []chan<- error
+	for first, failures := true, 0; ; {
+		err := r.fetchHead(ctx, &first, failures == 0)
+		if tipsErr := r.fetchTips(ctx, err); err == nil {
+			err = tipsErr
 		}
-		var provisioned map[spec.UnitID]int
-		if first && err == nil && r.branch != nil {
-			if provisioned, err = r.branch.provisioned(ctx); err != nil {
-				commit = nil
-			}
-		}
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || r.options.Once {
 			return
 		}
-		r.metrics.CountGit("fetch", err)
+		for _, answer := range asked {
+			answer <- err
+		}
+		r.outside.polled()
 		pause := r.options.Interval
 		if failures++; err == nil {
-			first, failures = false, 0
+			failures = 0
 		} else {
-			pause = backoff(failures, pause)
+			pause = chore.Backoff(failures, pause)
 		}
-		var last *gitsource.Commit
-		if first && failures == 1 && !r.options.Once {
-			last, _ = r.source.Last() // there is none on a first run
-		}
-		if r.inLoop(func() { r.fetched(commit, last, provisioned, err) }) != nil || r.options.Once {
-			return
-		}
+		asked = r.awaitPoll(ctx, pause)
+	}
+}
+
+// awaitPoll returns whoever has asked for a fetch, and waits for its result.
+func (r *Reconciler) awaitPoll(ctx context.Context, pause time.Duration) (asked []chan<- error) {
+	var burstEnd time.Time
+	for timer := time.NewTimer(pause); ; {
 		select {
+		case <-r.hinted:
+			if burstEnd.IsZero() {
+				burstEnd = time.Now().Add(burstLength)
+			}
+			timer.Reset(min(burstGap, time.Until(burstEnd)))
+		case answer := <-r.fetchNow:
+			asked = append(asked, answer)
+			timer.Reset(0)
+		case <-timer.C:
+			return asked
 		case <-ctx.Done():
-			return
-		case <-time.After(pause):
+			return nil
 		}
 	}
 }
 
-// fetched takes in one poll. If Git is down at the start, the daemon goes on from
-// the commit that it was last at, provided that the store has seen it.
-func (r *Reconciler) fetched(commit, last *gitsource.Commit, provisioned map[spec.UnitID]int, err error) {
-	r.noteGit(&r.fetchErr, err, "the repo cannot be fetched; clusters stay at the last commit", "the repo can be fetched again")
-	r.sources.polled = true
+// fetchHead clears first once the status branch has been read too.
+func (r *Reconciler) fetchHead(ctx context.Context, first *bool, wasUp bool) error {
+	commit, err := r.source.Fetch(ctx)
+	if err == nil && commit.Branch() == r.options.StatusBranch {
+		commit, err = nil, errSameBranch
+	}
+	var provisioned map[spec.UnitID]int
+	if *first && err == nil && r.branch != nil {
+		if provisioned, err = r.branch.provisioned(ctx); err != nil {
+			commit = nil
+		}
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	r.metrics.CountGit("fetch", err)
+	*first = *first && err != nil
+	resume := *first && wasUp && !r.options.Once
+	_ = r.inLoop(func() { r.fetched(commit, resume, provisioned) }) // the poll ends with the loop
+	return err
+}
+
+// fetched takes in the head. If there is none at the start, the daemon resumes
+// from the commit that it was last at.
+func (r *Reconciler) fetched(commit *gitsource.Commit, resume bool, provisioned map[spec.UnitID]int) {
+	f := r.fleet
+	r.sources.polled, r.fetchingTips = true, true
 	if provisioned != nil {
-		r.fleet.provisioned = provisioned
+		f.provisioned = provisioned
 	}
-	if last != nil && last.Revision() == r.fleet.history.Revision {
-		commit = last
+	if resume {
+		commit, _ = r.source.Commit(f.history.Revision) // there is none on a first run
+	} else if commit != nil {
+		f.history.Branch = commit.Branch()
 	}
-	if commit == nil || commit == r.commit {
-		// A key service that was down may be back.
-		r.stale = r.stale || r.commit != nil && len(r.fleet.desired.Problems()) > 0
+	if f.desired != nil && (len(f.desired.Problems()) > 0 || slices.ContainsFunc(f.sortedClusters(), (*cluster).frozen)) {
+		// A key service that was down may be back, and a damaged mirror whole again.
+		f.commits.release(nil)
+		r.stale = true
+	}
+	if commit == nil || commit == f.commits.head {
 		return
 	}
 	r.log.Info("commit", "revision", commit.Revision())
-	r.commit, r.stale = commit, true
+	f.commits.head, r.stale = commit, true
 	r.readTrailers(commit)
 	r.render()
-	for u := range r.fleet.units() {
+	for u := range f.units() {
 		if u.Outcome.Phase == api.Failed {
 			u.poked, u.failures = true, 0
 		}
 	}
 }
 
-// noteGit logs an outage when it starts, changes and ends.
-func (r *Reconciler) noteGit(state *error, err error, down, up string) {
-	if err != nil && errorText(*state) != err.Error() {
-		r.log.Error(down, "error", err)
-	} else if err == nil && *state != nil {
-		r.log.Info(up)
+// fetchTips gets the tags and branches that the head has clusters follow. A head
+// that is refused for its signature does not hold them up.
+func (r *Reconciler) fetchTips(ctx context.Context, headErr error) (err error) {
+	var follows []spec.Follow
+	var pins []string
+	if err := r.inLoop(func() { follows, pins = r.fleet.follows(), r.fleet.pins() }); err != nil {
+		return err
 	}
-	*state = err
+	r.source.Keep(pins)
+	followed := map[spec.Follow][]gitsource.Tip{}
+	if len(follows) > 0 && (headErr == nil || isUntrusted(headErr)) {
+		var tips []gitsource.Tip
+		tips, err = r.source.Tips(ctx, func(name string) bool {
+			return slices.ContainsFunc(follows, func(follow spec.Follow) bool { return follow.Matches(name) })
+		})
+		r.metrics.CountGit("fetch", err)
+		for i := 0; err == nil && i < len(follows); i++ {
+			followed[follows[i]] = rank(follows[i], tips)
+		}
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	_ = r.inLoop(func() { r.polled(followed, pins, headErr, err) })
+	return err
 }
 
-func errorText(err error) string {
-	if err == nil {
-		return ""
+// polled ends one poll. What could not be fetched stays as it was.
+func (r *Reconciler) polled(followed map[spec.Follow][]gitsource.Tip, pins []string, headErr, tipsErr error) {
+	if r.fetchErr = headErr; headErr == nil {
+		r.fetchErr = tipsErr
 	}
-	return err.Error()
+	r.outages.note(outageFetch, r.fetchErr)
+	if g := r.fleet.commits; len(followed) > 0 || r.fetchErr == nil {
+		g.followed = followed
+		g.release(pins)
+	}
+	r.everPolled, r.fetchingTips = true, false
 }

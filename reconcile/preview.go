@@ -13,6 +13,7 @@ import (
 	"github.com/windvane-dev/windvane/apply/stacks"
 	"github.com/windvane-dev/windvane/apply/store"
 	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/reconcile/internal/review"
 	"github.com/windvane-dev/windvane/render"
 	"github.com/windvane-dev/windvane/render/spec"
 	"github.com/windvane-dev/windvane/secrets"
@@ -55,40 +56,70 @@ func Preview(ctx context.Context, environment Environment, tree fs.FS, cluster s
 	return plan, errors.Join(err, opened.Close())
 }
 
-// previewTree walks the graph in waves. After each it renders again, with the
-// outputs that the stacks' plans promise.
+// PlanMarkdown writes a plan as a pull request's comment shows it.
+func PlanMarkdown(plan api.Plan) string { return review.Markdown(plan) }
+
 func (p planner) previewTree(ctx context.Context, ring *secrets.Keyring, tree fs.FS, only string) (api.Plan, error) {
+	v, err := p.newPreviewer(ctx, render.New(render.Options{Keyring: ring}), trees{head: tree}, map[spec.Source]spec.Fetched{})
+	if err != nil {
+		return api.Plan{}, err
+	}
+	if _, _, unknown := v.find(only, ""); only != "" && unknown != nil && len(v.desired.Loose) == 0 {
+		return api.Plan{}, unknown
+	}
+	v.wanted = func(u *unit) bool { return only == "" || u.cluster.Name == only }
+	v.walk(ctx)
+	return v.collect(func(c *cluster) bool { return only == "" || c.Name == only }), ctx.Err()
+}
+
+// previewer plans trees on a copy of the fleet, which is never saved.
+type previewer struct {
+	*fleet
+	planner  planner
+	renderer *render.Renderer
+	from     trees
+	// wanted picks the units to show. What they need is planned too.
+	wanted func(*unit) bool
+	// base is the fleet as a pull request's base has it, or nil.
+	base    *fleet
+	planned map[*unit]preview
+}
+
+func (p planner) newPreviewer(ctx context.Context, renderer *render.Renderer, from trees, sources map[spec.Source]spec.Fetched) (*previewer, error) {
 	p.preview, p.takeOver = true, true
 	f, err := p.loadFleet()
 	if err != nil {
-		return api.Plan{}, err
+		return nil, err
 	}
 	for u := range f.units() {
 		u.Rollback = nil
 	}
-	renderer := render.New(render.Options{Keyring: ring})
-	refresh := func() {
-		for f.render(renderer, tree); p.fetcher.Missing(ctx, f.desired.Sources, f.sources); {
-			f.render(renderer, tree)
-		}
-	}
-	refresh()
-	plan := api.Plan{Units: []api.UnitPlan{}}
-	if _, _, unknown := f.find(only, ""); only != "" && unknown != nil && len(f.desired.Loose) == 0 {
-		return plan, unknown
-	}
+	f.sources = sources
+	v := &previewer{fleet: f, planner: p, renderer: renderer, from: from, planned: map[*unit]preview{}}
+	v.refresh(ctx)
+	return v, nil
+}
 
-	planned := map[*unit]api.UnitPlan{}
-	for wave := f.nextWave(only, planned); len(wave) > 0; wave = f.nextWave(only, planned) {
+func (v *previewer) refresh(ctx context.Context) {
+	for v.render(v.renderer, v.from); v.planner.previewFetcher.Missing(ctx, v.desired.Sources, v.sources); {
+		v.render(v.renderer, v.from)
+	}
+}
+
+// walk goes through the graph in waves. After each it renders again, with the
+// outputs that the stacks' plans promise.
+func (v *previewer) walk(ctx context.Context) {
+	for wave := v.nextWave(); len(wave) > 0; wave = v.nextWave() {
 		previews := make([]preview, len(wave))
 		var group sync.WaitGroup
 		for i, u := range wave {
-			t, refusal := f.task(u), f.refusal(u)
-			group.Go(func() { previews[i] = p.previewUnit(ctx, t, refusal) })
+			t, refusal := v.task(u), v.refusal(u)
+			t.planEnv, t.planSecrets = v.base.planEnvOf(u)
+			group.Go(func() { previews[i] = v.planner.previewUnit(ctx, t, refusal) })
 		}
 		group.Wait()
 		for i, u := range wave {
-			planned[u] = previews[i].UnitPlan
+			v.planned[u] = previews[i]
 			if previews[i].connection != nil {
 				u.cluster.connection = previews[i].connection
 			} else if previews[i].outputs != nil {
@@ -96,22 +127,65 @@ func (p planner) previewTree(ctx context.Context, ring *secrets.Keyring, tree fs
 			}
 		}
 		if slices.ContainsFunc(wave, func(u *unit) bool { return u.Kind == spec.KindStack }) {
-			refresh()
+			v.refresh(ctx)
 		}
 	}
+}
 
-	problems := slices.Clone(f.desired.Loose)
-	for _, c := range f.sortedClusters() {
-		if only != "" && c.Name != only {
+// nextWave returns the units that can be planned now.
+func (v *previewer) nextWave() (wave []*unit) {
+	v.tidy()
+	done := map[*unit]bool{}
+	var visit func(u *unit) bool
+	visit = func(u *unit) bool {
+		if _, planned := v.planned[u]; planned || u == nil || u.cluster.desired == nil || u.cluster.frozen() {
+			return true
+		}
+		if result, seen := done[u]; seen {
+			return result
+		}
+		done[u] = false
+		ready := u.Kind != spec.KindApp || visit(u.cluster.unit(spec.KindConnect, ""))
+		if !u.leaving() && len(u.desired.Problems) == 0 {
+			for _, need := range u.desired.Needs {
+				ready = visit(v.unit(need)) && ready
+			}
+		}
+		// Others need a connection, and the outputs of a stack that is yet to change.
+		if needed := u.Kind == spec.KindConnect || u.Kind == spec.KindStack && !u.current(); !needed && !v.wanted(u) {
+			done[u] = ready
+		} else if ready || v.refusal(u).Phase != "" {
+			wave = append(wave, u)
+		}
+		return done[u]
+	}
+	for u := range v.units() {
+		if v.wanted(u) {
+			visit(u)
+		}
+	}
+	return wave
+}
+
+func (v *previewer) collect(shown func(*cluster) bool) api.Plan {
+	plan, problems := api.Plan{Units: []api.UnitPlan{}}, slices.Clone(v.desired.Loose)
+	for _, c := range v.sortedClusters() {
+		if !shown(c) {
 			continue
 		}
-		if problems = append(problems, c.problems...); c.desired == nil && len(c.problems) == 0 && c.Revision == f.history.Revision {
+		if problems = append(problems, c.problems...); c.desired != nil {
+			problems = append(problems, c.desired.Loose...)
+		} else if len(c.problems) == 0 && !c.Orphaned {
 			plan.Units = append(plan.Units, api.UnitPlan{Cluster: c.Name, Unit: "cluster", Note: "it leaves the repo, so it becomes Orphaned and is left running"})
 		}
 		for _, u := range c.sortedUnits() {
-			unit := planned[u]
-			if len(unit.Steps) > 0 && (u.Pause != nil || c.Pause != nil) {
-				unit.Warnings = append(unit.Warnings, "it is paused, so none of this is done before `windvane resume`")
+			unit := v.planned[u].UnitPlan
+			if len(unit.Steps) > 0 {
+				unit.Warnings = append(unit.Warnings, v.caveats(u)...)
+			}
+			if !v.wanted(u) {
+				// It was planned for another's sake, whose plan is in doubt if that failed.
+				unit = api.UnitPlan{Cluster: unit.Cluster, Unit: unit.Unit, Error: unit.Error}
 			}
 			if len(unit.Steps)+len(unit.Warnings) > 0 || unit.Note != "" || unit.Error != "" {
 				plan.Units = append(plan.Units, unit)
@@ -119,44 +193,26 @@ func (p planner) previewTree(ctx context.Context, ring *secrets.Keyring, tree fs
 		}
 	}
 	plan.Problems = problems.Lines()
-	return plan, ctx.Err()
+	return plan
 }
 
-// nextWave returns the units of a cluster, and those that they need, which can be
-// planned now.
-func (f *fleet) nextWave(only string, planned map[*unit]api.UnitPlan) (wave []*unit) {
-	f.tidy()
-	seen := map[*unit]bool{}
-	var visit func(u *unit) (done bool)
-	visit = func(u *unit) bool {
-		if _, done := planned[u]; done || u == nil || u.cluster.desired == nil || len(u.cluster.problems) > 0 {
-			return true
-		}
-		if seen[u] {
-			return false
-		}
-		seen[u] = true
-		ready := u.Kind != spec.KindApp || visit(u.cluster.unit(spec.KindConnect, ""))
-		if !u.leaving() && len(u.desired.Problems) == 0 {
-			for _, need := range u.desired.Needs {
-				ready = visit(f.unit(need)) && ready
-			}
-		}
-		if ready || f.refusal(u).Phase != "" {
-			wave = append(wave, u)
-		}
-		return false
+// caveats are for a unit that has steps.
+func (v *previewer) caveats(u *unit) (warnings []string) {
+	if u.Pause != nil || u.cluster.Pause != nil {
+		warnings = append(warnings, "it is paused, so none of this is done before `windvane resume`")
 	}
-	for u := range f.units() {
-		if only == "" || u.cluster.Name == only {
-			visit(u)
-		}
+	if u.pausedInGit() {
+		warnings = append(warnings, "it is paused in Git, so none of this is done before a commit ends that")
 	}
-	return wave
+	if before := v.base.counterpart(u); before != nil && (before.leaving() || before.Applied != before.digest) {
+		warnings = append(warnings, "some of this is from earlier commits, which have not been applied here yet")
+	}
+	return warnings
 }
 
 type preview struct {
 	api.UnitPlan
+	hold       *hold
 	outputs    map[string]spec.Output
 	connection *kube.Cluster
 }
@@ -182,7 +238,7 @@ func (p planner) previewUnit(ctx context.Context, t task, refusal api.Unit) prev
 		defer plan.Discard()
 		result.Steps = t.steps(plan)
 		if held := holdFor(p.store.Key(), t.id, t.gate, result.Steps); held != nil {
-			result.HoldID = held.ID
+			result.hold, result.HoldID = held, held.ID
 		}
 		if stack, ok := plan.(*stacks.Plan); ok && !t.remove {
 			result.outputs = stack.Outputs()

@@ -13,12 +13,13 @@ import (
 	"github.com/windvane-dev/windvane/gitsource"
 	"github.com/windvane-dev/windvane/metrics"
 	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/reconcile/internal/chore"
 	"github.com/windvane-dev/windvane/render"
 )
 
 // Reconciler is one daemon. One goroutine, the loop, owns all that it knows.
-// Polling, the units' runs and the status branch go on beside it, and report to
-// it by events.
+// Polling, the units' runs and all that tells the world go on beside it, and
+// report to it by events.
 type Reconciler struct {
 	options  Options
 	log      *slog.Logger
@@ -27,31 +28,37 @@ type Reconciler struct {
 	renderer *render.Renderer
 	source   *gitsource.Mirror
 	branch   *statusBranch // nil if there is none
+	outside  outside
 
 	events  chan func()
 	stopped chan struct{}
 	status  atomic.Pointer[api.Status]
 	hints   hints
 	notesMu sync.Mutex
+	outages outages
+	// news wakes the loop. Hinted and fetchNow wake the poll.
+	news, hinted chore.Bell
+	fetchNow     chan chan<- error
 
-	fleet      *fleet
-	commit     *gitsource.Commit
-	stale      bool // the commit has to be rendered
-	running    int  // runs, repairs and fetches of sources
-	sources    sourceFetches
-	fetchErr   error
-	publishErr error
-	saveErr    error
+	fleet    *fleet
+	stale    bool // the commit has to be rendered
+	running  int  // runs, repairs and fetches of sources
+	sources  sourceFetches
+	fetchErr error
+	// fetchingTips is set between the two halves of a poll.
+	everPolled, fetchingTips bool
+	syncing                  []chan<- api.Status
+	saveErr                  error
 }
 
-// Run reconciles until ctx ends, or with [Options.Once] until there is nothing
+// Run reconciles until it is cancelled, or with [Options.Once] until there is nothing
 // left to do. It then waits for the runs that it interrupted, and pushes status.
-func (r *Reconciler) Run(ctx context.Context) error {
-	ctx, stop := context.WithCancel(ctx)
+func (r *Reconciler) Run(caller context.Context) error {
+	ctx, stop := context.WithCancel(caller)
 	var beside sync.WaitGroup
 	beside.Go(func() { r.poll(ctx) })
-	if r.branch != nil {
-		beside.Go(func() { r.publishChanges(ctx) })
+	for _, chore := range r.chores() {
+		beside.Go(func() { chore.Run(ctx) })
 	}
 
 	for ctx.Err() == nil && r.saveErr == nil && !r.finished() {
@@ -67,6 +74,7 @@ func (r *Reconciler) Run(ctx context.Context) error {
 			r.repairDrift(ctx, time.Now())
 		}
 		r.announce(status)
+		r.answerSyncs()
 	}
 
 	stop()
@@ -78,11 +86,11 @@ func (r *Reconciler) Run(ctx context.Context) error {
 	for _, c := range r.fleet.clusters {
 		c.connection.Close()
 	}
-	return r.conclude(ctx)
+	return r.conclude(caller)
 }
 
 func (r *Reconciler) finished() bool {
-	return r.options.Once && r.running == 0 && !r.stale && (r.commit != nil || r.fetchErr != nil)
+	return r.options.Once && r.running == 0 && !r.stale && r.everPolled
 }
 
 // awaitEvents handles all the events that there are, once there is one or a
@@ -95,7 +103,7 @@ func (r *Reconciler) awaitEvents(ctx context.Context) {
 	select {
 	case event := <-r.events:
 		event()
-	case <-r.hints.arrived:
+	case <-r.news:
 	case <-time.After(pause):
 	case <-ctx.Done():
 	}
@@ -125,7 +133,7 @@ func (r *Reconciler) inLoop(event func()) error {
 func (r *Reconciler) render() {
 	if r.stale {
 		r.stale = false
-		r.fleet.render(r.renderer, r.commit)
+		r.fleet.render(r.renderer, trees{r.fleet.commits.head, r.fleet.pin})
 		r.sources.changed = true
 	}
 }
@@ -134,10 +142,14 @@ func (r *Reconciler) render() {
 func (r *Reconciler) schedule(now time.Time) (due []*unit) {
 	r.fleet.tidy()
 	r.matchTrailers()
+	r.matchReviews()
 	r.expirePauses(now)
 	due = r.fleet.decide(now)
-	r.stale = r.stale || r.commit != nil && r.fleet.links != r.fleet.linksDigest()
-	if len(due) == 0 && r.running == 0 && r.commit != nil {
+	if r.fleet.desired == nil {
+		return nil
+	}
+	r.stale = r.fleet.promote(now) || r.stale || r.fleet.links != r.fleet.linksDigest()
+	if len(due) == 0 && r.running == 0 && !r.stale && !r.fetchingTips {
 		r.expireTrailers(now.Add(trailerLife))
 	}
 	r.expireTrailers(now)
@@ -159,12 +171,13 @@ func (r *Reconciler) conclude(ctx context.Context) error {
 	r.record()
 	r.announce(status)
 	var err error
-	if r.branch != nil && r.commit != nil {
+	if r.branch != nil && r.fleet.desired != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastPushTimeout)
 		defer cancel()
 		err = r.publish(ctx)
 	}
 	if r.options.Once {
+		r.outside.once(ctx)
 		return errors.Join(r.saveErr, r.fetchErr, err)
 	}
 	if err != nil {

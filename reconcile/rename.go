@@ -19,9 +19,12 @@ func (f *fleet) rename() (renamed bool) {
 			}
 			delete(f.clusters, former.Name)
 			former.Name, f.clusters[desired.Name], renamed = desired.Name, former, true
+			for _, other := range f.clusters {
+				other.renameUpstream(desired.RenamedFrom, desired.Name)
+			}
 		}
 		c := f.clusters[desired.Name]
-		if c != nil && len(desired.Problems)+len(f.desired.Loose) == 0 && f.renameApps(c, desired) {
+		if c != nil && len(desired.Problems)+len(desired.Loose) == 0 && f.renameApps(c, desired) {
 			renamed = true
 		}
 		for _, u := range desired.Units {
@@ -37,6 +40,16 @@ func (f *fleet) rename() (renamed bool) {
 		}
 	}
 	return renamed
+}
+
+func (p *promotion) renameUpstream(former, name string) {
+	if p.Accepted.After == nil {
+		return
+	}
+	if after, i := *p.Accepted.After, slices.Index(p.Accepted.After.Clusters, former); i >= 0 {
+		after.Clusters = slices.Replace(slices.Clone(after.Clusters), i, i+1, name)
+		p.Accepted.After = &after
+	}
 }
 
 func (c *cluster) rename(u *unit, name string) {
@@ -100,7 +113,7 @@ func (f *fleet) lookAlike(u *unit) string {
 	}
 	for other := range f.units() {
 		c, app := other.cluster, u.desired.App
-		switch left := other.desired == nil && len(c.problems) == 0 && (c == u.cluster || c.desired == nil && u.cluster.AppliedRevision == ""); {
+		switch left := other.desired == nil && !c.frozen() && (c == u.cluster || c.desired == nil && u.cluster.AppliedRevision == ""); {
 		case !left || other.Kind != u.Kind:
 		case app == nil && other.Size > 0 && other.Source == u.desired.Stack.Module:
 			return "it has the module of " + relativeName(other.id(), u.cluster) +

@@ -23,7 +23,7 @@ func (u *unit) held() api.Hold {
 	return api.Hold{Unit: u.id().Local(), ID: u.Hold.ID, Steps: u.Hold.Steps}
 }
 
-// report says how the fleet stands, and notes each cluster that is wholly applied.
+// report says how the fleet stands.
 func (f *fleet) report() api.Status {
 	status := api.Status{Clusters: []api.Cluster{}}
 	if f.desired == nil {
@@ -31,16 +31,10 @@ func (f *fleet) report() api.Status {
 	}
 	status.Revision, status.Problems = f.history.Revision, f.desired.Loose.Lines()
 	for _, c := range f.sortedClusters() {
-		summary := f.summarize(c)
-		if summary.Phase != api.Orphaned {
-			c.Revision = status.Revision
-		}
-		if summary.Phase == api.Ready || summary.Phase == api.Destroyed {
-			c.AppliedRevision, c.Gate = c.Revision, c.desired.Gate
-		}
+		summary, wait := c.withCourse(f.summarize(c))
 		report := api.Cluster{
 			Name: c.Name, Phase: summary.Phase, Message: summary.Message, Revision: c.Revision, AppliedRevision: c.AppliedRevision, Pause: c.Pause,
-			Stacks: map[string]api.Stack{}, Apps: map[string]api.App{},
+			Ref: c.Ref, Waiting: wait, Expedited: c.Expedited, Stacks: map[string]api.Stack{}, Apps: map[string]api.App{},
 		}
 		for _, u := range c.sortedUnits() {
 			if u.shown().Phase == api.AwaitingApproval {
@@ -70,6 +64,8 @@ func (f *fleet) summarize(c *cluster) api.Unit {
 		return pausedBy(c.Pause)
 	case c.desired.Paused && !c.rollingBack():
 		return api.Unit{Phase: api.Paused}
+	case c.desired.Absent:
+		return api.Unit{Phase: api.Waiting, Message: f.whyAbsent(c)}
 	case c.desired.Destroy && len(c.Units) == 0:
 		return api.Unit{Phase: api.Destroyed}
 	}
@@ -88,9 +84,13 @@ func (f *fleet) summarize(c *cluster) api.Unit {
 	return api.Unit{Phase: api.Ready}
 }
 
-// announce passes a new status on: to the API, the log, the metrics and Git.
+// announce passes a new status on: to the API, the log, the metrics, Git, the
+// forge and whoever is to be notified.
 func (r *Reconciler) announce(status api.Status) {
-	status.FetchError, status.PublishError = errorText(r.fetchErr), errorText(r.publishErr)
+	status.FetchError, status.PublishError = r.outages.first(outageFetch), r.outages.first(outagePublish)
+	status.ForgeError = r.outages.first(outagePulls, outagePlans, outageOutcomes, outageStatuses)
+	status.NotifyError = r.outages.first(outageSlack, outageWebhook)
+	r.tellOutside(status)
 	before := r.Status()
 	if reflect.DeepEqual(status, before) {
 		return
@@ -99,7 +99,7 @@ func (r *Reconciler) announce(status api.Status) {
 	r.metrics.SetFleet(r.measure(status))
 	r.status.Store(&status)
 	if r.branch != nil {
-		r.branch.signal()
+		r.branch.changed.Ring()
 	}
 }
 
@@ -122,7 +122,7 @@ func (r *Reconciler) logChanges(before, after api.Status) {
 		}
 		// The units have said why, unless the fault is the cluster's own.
 		summary := api.Unit{Phase: c.Phase}
-		if len(r.fleet.clusters[c.Name].problems) > 0 || c.Phase == api.Orphaned {
+		if own := r.fleet.clusters[c.Name]; own.frozen() || own.course.refused != nil || c.Phase == api.Orphaned || c.Phase == api.Waiting && c.Waiting != nil {
 			summary.Message = c.Message
 		}
 		if c.Phase != was.Phase || summary.Message != "" && c.Message != was.Message {

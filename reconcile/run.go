@@ -13,6 +13,7 @@ import (
 	"github.com/windvane-dev/windvane/apply/kube"
 	"github.com/windvane-dev/windvane/apply/stacks"
 	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/reconcile/internal/chore"
 	"github.com/windvane-dev/windvane/render"
 	"github.com/windvane-dev/windvane/render/spec"
 )
@@ -28,6 +29,8 @@ type result struct {
 	connection *kube.Cluster
 	summary    *stacks.Summary
 	app        *spec.DesiredApp // as it was applied
+	// begun is set if steps were let through.
+	begun bool
 }
 
 func (r *Reconciler) task(u *unit) task {
@@ -57,6 +60,7 @@ func (r *Reconciler) start(ctx context.Context, u *unit) {
 		res := result{err: apply.ErrPlanAgain}
 		for plans := 0; plans < maxPlans && errors.Is(res.err, apply.ErrPlanAgain); plans++ {
 			res = r.run(ctx, u, t)
+			t.begun = t.begun || res.begun
 		}
 		if t.id.Kind == spec.KindStack {
 			var err error
@@ -65,7 +69,7 @@ func (r *Reconciler) start(ctx context.Context, u *unit) {
 			}
 		}
 		interrupted := res.err != nil && ctx.Err() != nil
-		r.events <- func() { r.finish(u, t, res, interrupted, time.Since(began)) }
+		r.events <- func() { r.finish(u, t, res, interrupted, began) }
 	}()
 }
 
@@ -81,6 +85,7 @@ func (r *Reconciler) run(ctx context.Context, u *unit, t task) result {
 
 	if held := holdFor(r.planner.store.Key(), t.id, t.gate, res.steps); !t.approval.covers(held) {
 		res.hold = held
+		r.outside.lookForMerge(ctx, held)
 	} else if t.blocker != "" {
 		res.err = apply.Waiting("it is removed once " + t.blocker + " no longer needs it")
 	}
@@ -92,6 +97,7 @@ func (r *Reconciler) run(ctx context.Context, u *unit, t task) result {
 		if stopping := r.inLoop(func() { res.err = r.begin(u, t, res.steps) }); stopping != nil || res.err != nil {
 			return result{err: errors.Join(stopping, res.err)}
 		}
+		res.begun = true
 	}
 	if res.err = plan.Do(ctx); res.err == nil {
 		if connected, ok := plan.(*kube.ConnectPlan); ok {
@@ -112,12 +118,17 @@ func (r *Reconciler) begin(u *unit, t task, steps []apply.Step) error {
 		u.poked = true
 		return apply.Waiting("it was paused while it was being planned")
 	}
+	changes := slices.ContainsFunc(steps, func(step apply.Step) bool { return !step.Repair })
+	// What has begun in a window goes on to its end.
+	if u.cluster.checkWindows(time.Now()); changes && !t.begun && !u.cluster.closedUntil.IsZero() {
+		return closed{u.cluster.closedUntil}
+	}
 	r.fleet.touch(u, t)
 	if t.approval != nil && u.Approval != nil && u.Approval.ID == t.approval.ID {
 		t.approval.Begun, u.Approval.Begun = true, true
 	}
 	// A failing unit stays Failed through its retries.
-	if u.Outcome.Phase != api.Failed && slices.ContainsFunc(steps, func(step apply.Step) bool { return !step.Repair }) {
+	if u.Outcome.Phase != api.Failed && changes {
 		u.Outcome, u.Hold = api.Unit{Phase: api.Progressing}, nil
 	}
 	r.logSteps(t.id, steps)
@@ -172,7 +183,7 @@ func (u *unit) applied(app *spec.DesiredApp) (message string) {
 	return ""
 }
 
-func (r *Reconciler) finish(u *unit, t task, res result, interrupted bool, took time.Duration) {
+func (r *Reconciler) finish(u *unit, t task, res result, interrupted bool, began time.Time) {
 	r.running--
 	u.cancel = nil
 	if res.summary != nil {
@@ -198,6 +209,8 @@ func (r *Reconciler) finish(u *unit, t task, res result, interrupted bool, took 
 		u.Approval = nil
 	}
 	u.Hold, u.wake = res.hold, time.Now().Add(r.options.Resync)
+	window, _ := errors.AsType[closed](res.err)
+	u.opens = window.until
 	failures := 0
 	switch waiting, waits := errors.AsType[apply.Waiting](res.err); {
 	case res.hold != nil:
@@ -206,7 +219,7 @@ func (r *Reconciler) finish(u *unit, t task, res result, interrupted bool, took 
 		u.Outcome = api.Unit{Phase: api.Waiting, Message: string(waiting)}
 	case res.err != nil:
 		failures = u.failures + 1
-		u.Outcome, u.wake = api.Unit{Phase: api.Failed, Message: res.err.Error()}, time.Now().Add(backoff(failures, r.options.Resync))
+		u.Outcome, u.wake = api.Unit{Phase: api.Failed, Message: res.err.Error()}, time.Now().Add(chore.Backoff(failures, r.options.Resync))
 	case t.remove:
 		u.Outcome = api.Unit{Phase: api.Ready}
 		r.forget(u)
@@ -215,7 +228,7 @@ func (r *Reconciler) finish(u *unit, t task, res result, interrupted bool, took 
 		u.applied(res.app)
 	default:
 		r.fleet.touch(u, t)
-		u.Outcome, u.Applied = api.Unit{Phase: api.Ready}, t.digest
+		u.Outcome, u.Applied, u.foundReady = api.Unit{Phase: api.Ready}, t.digest, began
 		if res.app != nil {
 			u.Outcome.Message, u.Pods = u.applied(res.app), t.desired.App.Pods
 			maps.DeleteFunc(u.Credentials, func(name string, _ render.Credential) bool {
@@ -227,7 +240,7 @@ func (r *Reconciler) finish(u *unit, t task, res result, interrupted bool, took 
 	if res.hold == nil && slices.ContainsFunc(res.steps, makesRoom) && res.err == nil {
 		u.cluster.pokeUnreadyApps()
 	}
-	r.metrics.CountRun(t.id.Cluster, string(t.id.Kind), string(u.Outcome.Phase), took)
+	r.metrics.CountRun(t.id.Cluster, string(t.id.Kind), string(u.Outcome.Phase), time.Since(began))
 }
 
 // makesRoom reports whether a step creates what another app may have failed without.

@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -10,17 +9,6 @@ import (
 	"github.com/windvane-dev/windvane/reconcile/api"
 	"github.com/windvane-dev/windvane/render/spec"
 )
-
-const (
-	firstRetry = time.Second
-	lastRetry  = 5 * time.Minute
-)
-
-// backoff is the pause after a number of failures in a row.
-func backoff(failures int, limit time.Duration) time.Duration {
-	pause := min(firstRetry<<min(failures-1, 16), lastRetry, limit)
-	return pause - rand.N(pause/4+1)
-}
 
 // leaving reports whether the unit is to be removed. In a cluster that is being
 // destroyed, the connection stays for as long as it has apps to remove.
@@ -51,7 +39,13 @@ func (f *fleet) decide(now time.Time) (due []*unit) {
 		return nil
 	}
 	d := decision{fleet: f, settled: map[*unit]bool{}}
+	for _, c := range f.clusters {
+		c.checkWindows(now)
+	}
 	for u := range f.units() {
+		if !u.opens.IsZero() && !u.opens.Equal(u.cluster.closedUntil) {
+			u.opens, u.poked = time.Time{}, true
+		}
 		if u.current() && u.cancel == nil {
 			u.Needs = f.needsOf(u)
 		}
@@ -86,7 +80,7 @@ func (u *unit) outdated(goal string) bool {
 
 // goal changes when the unit's last run no longer says what a run would do.
 func (f *fleet) goal(u *unit) string {
-	goal := []string{u.id().String(), u.digest, string(u.cluster.Gate), f.lookAlike(u)}
+	goal := []string{u.id().String(), u.digest, string(u.cluster.Accepted.Gate), f.lookAlike(u)}
 	if u.Kind == spec.KindApp {
 		goal = append(goal, fmt.Sprint(u.cluster.reportsDrift()))
 	}
@@ -121,14 +115,19 @@ func (f *fleet) refusal(u *unit) api.Unit {
 		return waitingFor("the Cluster's definition to be corrected")
 	case c.desired == nil:
 		return api.Unit{Phase: api.Paused, Message: "its Cluster has left the repo"}
-	case c.desired.Paused || u.desired != nil && u.desired.Paused:
-		return api.Unit{Phase: api.Paused}
-	case u.leaving() && len(f.desired.Loose) > 0:
-		return waitingFor("%s to be corrected: nothing is removed while a definition cannot be read", f.desired.Loose[0].At.File)
+	case c.desired.Absent:
+		return waitingFor("a commit")
+	case u.leaving() && len(c.desired.Loose) > 0:
+		return waitingFor("%s to be corrected: nothing is removed while a definition cannot be read", c.desired.Loose[0].At.File)
 	case !u.leaving() && len(u.desired.Problems) > 0:
 		return failedBy(u.desired.Problems...)
 	}
 	return api.Unit{}
+}
+
+func (u *unit) pausedInGit() bool {
+	c := u.cluster
+	return len(c.problems) == 0 && c.desired != nil && (c.desired.Paused || u.desired != nil && u.desired.Paused)
 }
 
 // obstacle is why a unit cannot run now, or else empty.
@@ -137,11 +136,14 @@ func (d decision) obstacle(u *unit) api.Unit {
 	if obstacle, decided := u.braked(); decided {
 		return obstacle
 	}
+	if u.pausedInGit() {
+		return api.Unit{Phase: api.Paused}
+	}
 	if refusal := d.refusal(u); refusal.Phase != "" {
 		return refusal
 	}
 	if !u.leaving() && u.desired.Fetching != "" {
-		if c.AppliedRevision == d.history.Revision && u.Outcome.Phase == api.Ready {
+		if c.AppliedRevision == c.Pin && u.Outcome.Phase == api.Ready {
 			return u.Outcome // the daemon has restarted
 		}
 		return api.Unit{Phase: api.Progressing, Message: "fetches " + u.desired.Fetching}
@@ -231,7 +233,16 @@ func (f *fleet) removalBlocker(u *unit) string {
 
 func (f *fleet) untilNextWake(now time.Time) time.Duration {
 	pause := time.Hour
+	if !f.nextSoakEnd.IsZero() {
+		pause = min(pause, f.nextSoakEnd.Sub(now))
+	}
 	for u := range f.units() {
+		if !u.opens.IsZero() {
+			pause = min(pause, u.opens.Sub(now))
+		}
+		if u.cancel == nil && u.blocked.Phase == "" && u.poked {
+			return 0
+		}
 		if u.cancel == nil && u.blocked.Phase == "" && !u.wake.IsZero() {
 			pause = min(pause, u.wake.Sub(now))
 		}

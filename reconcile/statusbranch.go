@@ -15,31 +15,24 @@ import (
 
 	"github.com/windvane-dev/windvane/gitsource"
 	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/reconcile/internal/chore"
 	"github.com/windvane-dev/windvane/reconcile/internal/markdown"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
 const (
-	// settleTime lets a quick change reach Git as one commit.
+	// settleTime lets a quick change reach Git, the forge and a chat as one.
 	settleTime      = 500 * time.Millisecond
 	lastPushTimeout = 20 * time.Second
 )
 
 // statusBranch is the branch that status is committed to.
 type statusBranch struct {
-	// changed has one slot: only the latest status matters.
-	changed chan struct{}
+	changed chore.Bell
 
 	mu     sync.Mutex
 	mirror *gitsource.Mirror
 	pushed map[string][]byte
-}
-
-func (b *statusBranch) signal() {
-	select {
-	case b.changed <- struct{}{}:
-	default:
-	}
 }
 
 // provisioned reads how many resources each stack had when status was last
@@ -67,34 +60,6 @@ func (b *statusBranch) provisioned(ctx context.Context) (map[spec.UnitID]int, er
 		}
 	}
 	return counts, nil
-}
-
-// publishChanges keeps the branch up to date until ctx ends.
-func (r *Reconciler) publishChanges(ctx context.Context) {
-	for failures := 0; ; {
-		pause := settleTime
-		if failures > 0 {
-			pause = backoff(failures, max(r.options.Interval, firstRetry))
-			r.branch.signal()
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-r.branch.changed:
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
-		err := r.publish(ctx)
-		if failures++; err == nil {
-			failures = 0
-		}
-		if ctx.Err() == nil {
-			_ = r.inLoop(func() { r.noteGit(&r.publishErr, err, "status cannot be pushed", "status can be pushed again") })
-		}
-	}
 }
 
 func (r *Reconciler) publish(ctx context.Context) error {
@@ -126,7 +91,7 @@ func statusFiles(status api.Status) (map[string][]byte, error) {
 		files["status/"+cluster.Name+".yaml"] = text.Bytes()
 		message, _, _ := strings.Cut(cluster.Message, "\n")
 		fmt.Fprintf(readme, "| [%s](status/%[1]s.yaml) | %s | %.8s | %.8s | %s |\n",
-			cluster.Name, cluster.Phase, cluster.Revision, cluster.AppliedRevision, strings.ReplaceAll(markdown.Code(message), "|", `\|`))
+			cluster.Name, cluster.Phase, cluster.Revision, cluster.AppliedRevision, markdown.Cell(markdown.Code(message)))
 	}
 	if len(status.Problems) > 0 {
 		fmt.Fprintf(readme, "\n## Problems in %.8s\n\n%s", status.Revision, markdown.Block("", strings.Join(status.Problems, "\n")))

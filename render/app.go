@@ -42,7 +42,7 @@ func (s *scope) renderApp() {
 	s.askForCredentials(written.Get("dependsOn"))
 	b := appBuilder{scope: s, release: spec.DefaultRelease()}
 	b.resolved = decode(s, written, "spec", &b.release)
-	s.release, s.unit.Paused = b.release, b.release.Paused
+	s.release, s.unit.Paused = b.release, fromHead(s, (*scope).paused)
 	s.dependOn(b.release.DependsOn, b.resolved.Get("dependsOn"))
 	known := len(s.unit.Secrets)
 	if values != nil {
@@ -79,7 +79,7 @@ func (s *scope) renderApp() {
 func (s *scope) override(app *node.Node) (written, values *node.Node) {
 	layers := []*node.Node{app.With("clusters", nil).With("selector", nil).With("overrides", nil)}
 	for _, override := range app.Get("overrides").Elements() {
-		if target, _ := readTarget(override); target.Matches(s.cluster.Metadata) && !override.Get("spec").Absent() {
+		if target, _ := readTarget(override); target.Matches(spec.Metadata{Name: s.cluster.writtenName, Labels: s.cluster.Labels}) && !override.Get("spec").Absent() {
 			layers = append(layers, override.Get("spec"))
 		}
 	}

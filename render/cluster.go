@@ -17,6 +17,13 @@ type cluster struct {
 	files    []string
 	problems spec.Problems
 	apps     map[string]*definition
+	pass     *pass
+	// writtenName is the name in its tree, which a rename at the head leaves alone.
+	writtenName string
+	// head is the same Cluster at the head, if this one is from another tree. That
+	// one is then pinned.
+	head   *cluster
+	pinned bool
 
 	// These are resolved before the units are rendered.
 	mirror  spec.Mirror
@@ -24,7 +31,7 @@ type cluster struct {
 }
 
 func (p *pass) inherit(d *definition) *cluster {
-	c := &cluster{Metadata: d.Metadata, at: d.at, apps: map[string]*definition{}}
+	c := &cluster{Metadata: d.Metadata, at: d.at, apps: map[string]*definition{}, pass: p, writtenName: d.Name}
 	merged := map[*definition]bool{}
 	var layer func(d *definition, chain []string)
 	layer = func(d *definition, chain []string) {
@@ -100,14 +107,18 @@ func only(n *node.Node, keys ...string) *node.Node {
 	return picked
 }
 
-func (p *pass) renderCluster(c *cluster) *spec.DesiredCluster {
+// settle reads all of a cluster but its units.
+func (p *pass) settle(c *cluster) *spec.DesiredCluster {
 	desired := &spec.DesiredCluster{Name: c.Name, At: c.at, Files: c.files, Problems: c.problems, Claims: &spec.Claims{}}
 	if len(c.problems) > 0 {
 		return desired
 	}
-	policy := spec.Cluster{Gate: spec.GateDestructive, Drift: spec.DriftRepair}
+	policy := spec.Cluster{Policy: spec.Policy{Gate: spec.GateDestructive}, Drift: spec.DriftRepair}
 	s := &scope{pass: p, cluster: c, unit: &spec.Unit{}}
-	decode(s, only(c.spec, "gate", "drift", "tenants", "mirror", "paused", "destroy", "renamedFrom"), "spec", &policy)
+	resolved := decode(s, only(c.spec, "gate", "follow", "after", "windows", "paused", "drift", "tenants", "mirror", "destroy", "renamedFrom"), "spec", &policy)
+	if c.head == nil {
+		s.checkPolicy(policy.Policy, resolved)
+	}
 	if len(s.unit.Needs) > 0 {
 		s.problemf(c.at, "only a Cluster's stacks, vars and connect can use a stack's output. Write the value out")
 	}
@@ -123,12 +134,18 @@ func (p *pass) renderCluster(c *cluster) *spec.DesiredCluster {
 	if desired.Problems = s.unit.Problems; len(desired.Problems) > 0 {
 		return desired
 	}
-	desired.Gate, desired.Paused, desired.Destroy, desired.RenamedFrom = policy.Gate, policy.Paused, policy.Destroy, policy.RenamedFrom
+	desired.Policy, desired.OwnPolicy, desired.Destroy, desired.RenamedFrom = policy.Policy, policy.Policy, policy.Destroy, policy.RenamedFrom
 	desired.Drift, c.mirror, c.tenants = policy.Drift, policy.Mirror, policy.Tenants
 	for _, name := range slices.Sorted(maps.Keys(c.tenants)) {
 		desired.TenantFolders = append(desired.TenantFolders, c.tenants[name].Folder)
 	}
+	return desired
+}
 
+func (p *pass) renderUnits(c *cluster, desired *spec.DesiredCluster) {
+	if len(desired.Problems) > 0 {
+		return
+	}
 	add := func(kind spec.Kind, name string, at spec.Position, render func(*scope)) *scope {
 		unit := &spec.Unit{ID: spec.UnitID{Cluster: c.Name, Kind: kind, Name: name}, At: at}
 		s := &scope{pass: p, cluster: c, unit: unit, files: p.files()}
@@ -150,11 +167,17 @@ func (p *pass) renderCluster(c *cluster) *spec.DesiredCluster {
 	}
 	link(apps)
 	claim(desired)
-	return desired
 }
 
 func (s *scope) renderConnect() {
-	var connect spec.Connect
+	connect := fromHead(s, (*scope).connect)
+	s.unit.Connect, s.unit.Fingerprint = &connect, fingerprint(connect)
+}
+
+func (s *scope) connect() (connect spec.Connect, found bool) {
+	if s.cluster.spec.Get("connect") == nil {
+		return connect, false
+	}
 	resolved := decode(s, s.cluster.spec.Get("connect"), "spec.connect", &connect)
 	ways := resolved.Names()
 	if !connect.InCluster {
@@ -163,7 +186,7 @@ func (s *scope) renderConnect() {
 	if len(ways) != 1 && !resolved.Opaque || connect == (spec.Connect{}) && !s.partial() && len(s.unit.Problems) == 0 {
 		s.problemf(s.unit.At, "connect needs exactly one of kubeconfig, context and inCluster. Set an inherited one to null")
 	}
-	s.unit.Connect, s.unit.Fingerprint = &connect, fingerprint(connect)
+	return connect, true
 }
 
 // claim works out who wants which object, and reports those wanted in two ways.

@@ -47,11 +47,13 @@ func (p *pass) readDefinitions() {
 		if !isYAML(name) {
 			continue
 		}
-		file := p.last.definitions[name]
+		// Each tree may have a file of its own under the name.
+		key := name + " " + p.files().ask(probe{name: name, content: true})
+		file := p.last.definitions[key]
 		if file == nil || !p.files().agrees(file.answers) {
 			file = readDefinitionFile(p.files(), name)
 		}
-		p.next.definitions[name], read = file, append(read, file)
+		p.next.definitions[key], read = file, append(read, file)
 	}
 	p.findTenantFolders(read)
 	for _, file := range read {
@@ -62,7 +64,9 @@ func (p *pass) readDefinitions() {
 	}
 }
 
-func (p *pass) loose(problems ...spec.Problem) { p.fleet.Loose = append(p.fleet.Loose, problems...) }
+func (p *pass) loose(problems ...spec.Problem) {
+	p.looseProblems = append(p.looseProblems, problems...)
+}
 
 func (p *pass) define(d *definition) {
 	if folder := p.tenantFolder(d); folder != "" && d.kind != "App" {
@@ -155,6 +159,14 @@ func decodeDefinition[Spec any](d *definition, document *node.Node) {
 // reportUnused reports the problems of the definitions that no cluster uses.
 func (p *pass) reportUnused() {
 	reported := p.fleet.Problems()
+	for _, c := range p.clusters {
+		// A cluster that stays at another tree hears of these once it gets here.
+		for _, app := range c.apps {
+			if c.pinned {
+				reported = append(reported, app.problems...)
+			}
+		}
+	}
 	for _, definitions := range p.definitions {
 		for _, d := range definitions {
 			for _, problem := range d.problems {
@@ -162,12 +174,6 @@ func (p *pass) reportUnused() {
 					p.loose(problem)
 				}
 			}
-		}
-	}
-	p.fleet.Loose = p.fleet.Loose.Sorted()
-	if len(p.fleet.Loose) > 0 {
-		for _, cluster := range p.fleet.Clusters {
-			cluster.Claims.Unsure = append(cluster.Claims.Unsure, p.fleet.Loose[0].At.File)
 		}
 	}
 }

@@ -29,6 +29,21 @@ func TestEachProblemSaysWhereAndWhatToDo(t *testing.T) {
 		`clusters/prod.yaml:6: inside {...} or [...], YAML needs a reference in quot`: {"clusters/prod.yaml": cluster("vars: {a: ${{ cluster.name }}}")},
 		`clusters/prod.yaml:6: ${{ vars.a }}: this var refers to itself`:              {"clusters/prod.yaml": cluster(`vars: {a: "${{ vars.a }}"}`), manifest: configMap("a", "a: ${{ vars.a }}")},
 
+		`clusters/prod.yaml:6: follow needs exactly one of tag, branch and semver`: {"clusters/prod.yaml": cluster("follow: {tag: a, branch: b}")},
+		`clusters/prod.yaml:6: spec.follow: "v[" is no pattern for tags`:           {"clusters/prod.yaml": cluster("follow: {tag: 'v['}")},
+		`clusters/prod.yaml:6: spec.follow: "latest" is no range of versions`:      {"clusters/prod.yaml": cluster("follow: {semver: latest}")},
+		`clusters/prod.yaml:6: after needs clusters`:                               {"clusters/prod.yaml": cluster("after: {soak: 1h}")},
+		`clusters/prod.yaml:6: spec.after.soak must be a duration`:                 {"clusters/prod.yaml": cluster("after: {clusters: [a], soak: 1d}")},
+		`clusters/prod.yaml:6: unknown Cluster "tset" (did you mean "test"?)`:      {"clusters/prod.yaml": cluster("after: {clusters: [tset]}"), "clusters/x.yaml": definition("Cluster", "test", "{}")},
+		`clusters/prod.yaml:6: these clusters come after each other in a circle: prod -> test -> prod`: {
+			"clusters/prod.yaml": cluster("after: {clusters: test}"), "clusters/x.yaml": definition("Cluster", "test", "after: {clusters: [prod]}"),
+		},
+		`clusters/x.yaml:5: none of after.clusters has an app "shpo" (did you mean "shop"?)`: {"clusters/x.yaml": definition("Cluster", "x", "after: {clusters: [prod], apps: [shpo]}")},
+		`clusters/prod.yaml:6: a window needs a cron and a duration`:                         {"clusters/prod.yaml": cluster("windows: [{cron: '0 9 * * *'}]")},
+		`clusters/prod.yaml:6: spec.windows[0]: the cron "TZ=UTC" is not valid`:              {"clusters/prod.yaml": cluster("windows: [{cron: TZ=UTC, duration: 1h}]")},
+		`clusters/prod.yaml:6: spec.windows[0]: the cron "0 9 30 2 *" never comes round`:     {"clusters/prod.yaml": cluster("windows: [{cron: '0 9 30 2 *', duration: 1h}]")},
+		`clusters/prod.yaml:6: spec.windows[0]: unknown timeZone "Berlin"`:                   {"clusters/prod.yaml": cluster("windows: [{cron: '0 9 * * *', duration: 1h, timeZone: Berlin}]")},
+
 		`apps/shop/a.yaml:6: the key "a" is already set on line 5`:           {manifest: configMap("a", "a: x", "a: z")},
 		`apps/shop/a.yaml:6: the key "b" is already set on line 5`:           {manifest: configMap("a", "b: x", "b: z"), kustomization: "resources: [a.yaml]"},
 		`apps/shop/a.yaml:1: this document has no kind`:                      {manifest: "apiVersion: v1\nmetadata: {name: a}"},

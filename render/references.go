@@ -47,7 +47,7 @@ func (s *scope) resolve(name string, at spec.Position) (*node.Node, spec.Problem
 		for _, key := range slices.Sorted(maps.Keys(s.cluster.Labels)) {
 			labels = labels.With(key, node.Text(s.cluster.Labels[key], at))
 		}
-		return r.follow((*node.Node)(nil).With("name", node.Text(s.cluster.Name, at)).With("labels", labels), path[1:])
+		return r.follow((*node.Node)(nil).With("name", node.Text(s.cluster.writtenName, at)).With("labels", labels), path[1:])
 	case path[0] == "vars" && len(path) > 1:
 		return s.variable(r, path[1:])
 	case path[0] == "secrets" && len(path) > 1:
@@ -178,6 +178,9 @@ type outputUse struct {
 }
 
 func (s *scope) output(r reference, cluster, stack string, path []string) (*node.Node, spec.Problems) {
+	if cluster == s.cluster.writtenName {
+		cluster = s.cluster.Name
+	}
 	id := spec.UnitID{Cluster: cluster, Kind: spec.KindStack, Name: stack}
 	s.need(id, r.at)
 	s.outputs = append(s.outputs, outputUse{r, id, path[0]})

@@ -41,6 +41,10 @@ type Known struct {
 	// Sources are those that have been fetched. The result lists all that are
 	// wanted, and is complete once each of them is here.
 	Sources map[spec.Source]spec.Fetched
+	// Pin, if set, is asked of each cluster once its policy has been read. It may
+	// give another tree for the cluster's units, which must be comparable, or nil
+	// for none at all.
+	Pin func(*spec.DesiredCluster) (tree fs.FS, pinned bool)
 }
 
 // KnownApp is an app as it was last applied.
@@ -73,20 +77,27 @@ func New(options Options) *Renderer {
 	return &Renderer{options: options}
 }
 
-// pass is one call of [Renderer.Render].
-type pass struct {
+// call is one call of [Renderer.Render].
+type call struct {
 	options    Options
-	tree       fs.FS
 	known      Known
 	last, next memory
 	fleet      *spec.Fleet
 
+	outputs map[spec.UnitID][]string // those that each module declares
+	scopes  []*scope
+	pinned  map[fs.FS]*pass
+}
+
+// pass is the part of a call that reads one tree.
+type pass struct {
+	*call
+	tree          fs.FS
 	definitions   map[string]map[string]*definition // by kind and name
 	clusters      map[string]*cluster
 	secretFiles   map[string]*secretFile
-	outputs       map[spec.UnitID][]string // those that each module declares
-	scopes        []*scope
 	tenantFolders []string
+	looseProblems spec.Problems
 }
 
 func (p *pass) warn(warnings ...spec.Problem) {
@@ -99,22 +110,53 @@ func (p *pass) warn(warnings ...spec.Problem) {
 // If the tree has a method Hash(name) (string, error), whose result changes with
 // a file or folder's content, unchanged work is reused from the call before.
 func (r *Renderer) Render(tree fs.FS, known Known) *spec.Fleet {
-	p := &pass{
-		options: r.options, tree: tree, known: known, last: r.last, next: newMemory(), fleet: &spec.Fleet{},
-		clusters: map[string]*cluster{}, secretFiles: map[string]*secretFile{}, outputs: map[spec.UnitID][]string{},
+	p := (&call{
+		options: r.options, known: known, last: r.last, next: newMemory(), fleet: &spec.Fleet{},
+		outputs: map[spec.UnitID][]string{}, pinned: map[fs.FS]*pass{},
+	}).read(tree)
+	var atHead []*spec.DesiredCluster
+	for _, name := range slices.Sorted(maps.Keys(p.clusters)) {
+		c := p.clusters[name]
+		desired := p.settle(c)
+		if other, pinned := p.pin(desired); pinned {
+			desired = p.renderPinned(c, desired, other)
+		} else {
+			p.renderUnits(c, desired)
+			atHead = append(atHead, desired)
+		}
+		p.fleet.Clusters = append(p.fleet.Clusters, desired)
 	}
+	p.checkGraph()
+	p.reportUnused()
+	p.fleet.Loose = p.looseProblems.Sorted()
+	for _, desired := range atHead {
+		desired.Loose = p.fleet.Loose
+	}
+	for _, desired := range p.fleet.Clusters {
+		if len(desired.Loose) > 0 {
+			desired.Claims.Unsure = append(desired.Claims.Unsure, desired.Loose[0].At.File)
+		}
+	}
+	r.last = p.next
+	return p.fleet
+}
+
+// read finds the clusters of a tree, and the apps of each.
+func (c *call) read(tree fs.FS) *pass {
+	p := &pass{call: c, tree: tree, clusters: map[string]*cluster{}, secretFiles: map[string]*secretFile{}}
 	p.readDefinitions()
 	for name, definition := range p.definitions["Cluster"] {
 		p.clusters[name] = p.inherit(definition)
 	}
 	p.placeApps()
-	for _, name := range slices.Sorted(maps.Keys(p.clusters)) {
-		p.fleet.Clusters = append(p.fleet.Clusters, p.renderCluster(p.clusters[name]))
+	return p
+}
+
+func (c *call) pin(desired *spec.DesiredCluster) (tree fs.FS, pinned bool) {
+	if c.known.Pin == nil || len(desired.Problems) > 0 {
+		return nil, false
 	}
-	p.checkGraph()
-	p.reportUnused()
-	r.last = p.next
-	return p.fleet
+	return c.known.Pin(desired)
 }
 
 // fingerprint digests a value by its JSON.

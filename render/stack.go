@@ -18,14 +18,14 @@ func (s *scope) renderStack() {
 		return
 	}
 	var stack spec.Stack
-	resolved := decode(s, written.With("inputs", nil).With("env", nil), path, &stack)
+	resolved := decode(s, written.With("inputs", nil).With("env", nil).With("planEnv", nil), path, &stack)
 	if len(s.unit.Secrets) > 0 {
 		s.problemf(s.unit.At, "a secret may go only into a stack's env and inputs: OpenTofu writes backend settings to disk. Pass a backend's credentials in env")
 	}
 	s.dependOn(stack.DependsOn, resolved.Get("dependsOn"))
 	s.checkRename(stack.RenamedFrom, resolved.Where("renamedFrom"))
 	shared := s.provider(stack.Provider, resolved.Where("provider"))
-	env := s.environment(node.Merge(shared.Get("env"), written.Get("env")), path)
+	access := fromHead(s, (*scope).stackAccess)
 	m, sum := s.stackModule(stack, resolved)
 	if m == nil {
 		s.substitute(written.Get("inputs"))
@@ -33,7 +33,7 @@ func (s *scope) renderStack() {
 	}
 	s.pass.outputs[s.unit.ID] = m.outputs
 
-	desired := &spec.DesiredStack{Module: m.dir, Env: env, OwnEncryption: m.ownEncryption, UsesPlanTime: m.usesPlanTime}
+	desired := &spec.DesiredStack{Module: m.dir, Env: access.Env, PlanEnv: access.PlanEnv, OwnEncryption: m.ownEncryption, UsesPlanTime: m.usesPlanTime}
 	if stack.Workspace != "default" {
 		desired.Workspace = stack.Workspace
 	}
@@ -69,9 +69,30 @@ func (s *scope) provider(name string, at spec.Position) *node.Node {
 	return provider.spec
 }
 
+// stackAccess has only the stack's Env and PlanEnv. At the head, the stack may
+// have a new name.
+func (s *scope) stackAccess() (access spec.Stack, found bool) {
+	stacks := s.cluster.spec.Get("stacks")
+	name := s.unit.ID.Name
+	for key, other := range stacks.Fields() {
+		if stacks.Get(name) == nil && other.Get("renamedFrom").String() == name {
+			name = key.Text
+		}
+	}
+	written := stacks.Get(name)
+	if !written.Is(node.Map) {
+		return access, false
+	}
+	shared := s.provider(s.substitute(written.Get("provider")).String(), written.Where("provider"))
+	read := func(field string) map[string]string {
+		return s.environment(node.Merge(shared.Get(field), written.Get(field)), "spec.stacks."+name+"."+field)
+	}
+	return spec.Stack{Env: read("env"), PlanEnv: read("planEnv")}, true
+}
+
 func (s *scope) environment(written *node.Node, path string) map[string]string {
 	var env map[string]string
-	resolved := decode(s, written, path+".env", &env)
+	resolved := decode(s, written, path, &env)
 	for name, value := range env {
 		if err := spec.CheckEnv(name); err != nil {
 			s.problemf(resolved.Where(name), "%v", err)

@@ -13,6 +13,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/stretchr/testify/require"
@@ -27,6 +28,9 @@ type httpsGit struct {
 	down atomic.Bool
 	// needsMultiACK refuses the clients that Azure DevOps refuses.
 	needsMultiACK atomic.Bool
+	// While stall is locked, each request waits, and is counted.
+	stall   sync.RWMutex
+	stalled atomic.Int32
 }
 
 // serveHTTPS points the scenario's daemon at its origin over HTTPS.
@@ -36,6 +40,11 @@ func (s *scenario) serveHTTPS() *httpsGit {
 	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: bed.Env(s.dir, "GIT_PROJECT_ROOT="+s.dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=test")}
 	g := &httpsGit{}
 	url, caFile := s.serveTLS(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !g.stall.TryRLock() {
+			g.stalled.Add(1)
+			g.stall.RLock()
+		}
+		g.stall.RUnlock()
 		// CGI takes no chunked body.
 		body, _ := io.ReadAll(r.Body)
 		r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil

@@ -1,5 +1,5 @@
 // Package test has black-box scenarios. They run the built binary against a real
-// API server, OpenTofu, Git and sops. The control plane has no nodes, so where a
+// API server, OpenTofu, Git, Gitea and sops. The control plane has no nodes, so where a
 // workload must become healthy the test writes its status.
 package test
 
@@ -52,5 +52,10 @@ func runAll(m *testing.M) (int, error) {
 	if admin, err = client.New(plane.Config, client.Options{}); err != nil {
 		return 0, err
 	}
-	return m.Run(), nil
+	gitea.dir = filepath.Join(dir, "gitea")
+	code := m.Run()
+	if gitea.server != nil {
+		err = gitea.server.Stop()
+	}
+	return code, err
 }

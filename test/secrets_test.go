@@ -4,14 +4,11 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path"
-	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/windvane-dev/windvane/reconcile/api"
 )
@@ -82,16 +79,7 @@ func (s *scenario) referToSecret() {
 
 func TestAPGPKeyDecrypts(t *testing.T) {
 	s := newScenario(t)
-	// The agent's socket goes in here, and its path has to be short.
-	home, err := os.MkdirTemp("", "gpg")
-	require.NoError(t, err)
-	s.setenv("GNUPGHOME", home)
-	t.Cleanup(func() {
-		s.tool("gpgconf", "--kill", "all")
-		assert.NoError(t, os.RemoveAll(home))
-	})
-	s.tool("gpg", "--batch", "--passphrase", "", "--quick-generate-key", "test@example.com", "future-default")
-	fingerprint := regexp.MustCompile(`fpr:+(\w+)`).FindStringSubmatch(s.tool("gpg", "--list-keys", "--with-colons"))[1]
+	fingerprint := s.newPGPKey()
 	s.write(files{"secrets/db.yaml": "password: the-password\n"})
 	s.tool("sops", "encrypt", "--in-place", "--pgp", fingerprint, "secrets/db.yaml")
 

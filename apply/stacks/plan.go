@@ -97,8 +97,12 @@ func (p *Plan) finish(err error) (*Plan, error) {
 }
 
 func (p *Plan) make(ctx context.Context, w *workdir) error {
-	p.runner.planning <- struct{}{}
-	defer func() { <-p.runner.planning }()
+	turns := p.runner.planning
+	if w.preview {
+		turns = p.runner.previewing
+	}
+	turns <- struct{}{}
+	defer func() { <-turns }()
 	var err error
 	p.record, err = store.Get[record](p.runner.options.Store, recordKey(p.stack.ID))
 	p.mask = secrets.NewMask(p.stack.Secrets, p.record.Secrets)
@@ -107,6 +111,9 @@ func (p *Plan) make(ctx context.Context, w *workdir) error {
 	}
 	if err != nil || p.stack.Remove && p.record.Desired == nil {
 		return err
+	}
+	if w.preview {
+		w.planEnv = p.planEnv()
 	}
 	last := *w
 	last.desired, w.desired = p.record.Desired, p.stack.Desired
@@ -148,6 +155,15 @@ func (p *Plan) make(ctx context.Context, w *workdir) error {
 	p.mask = secrets.NewMask(p.stack.Secrets, p.record.Secrets, sensitiveValues(p.planned))
 	p.steps = slices.Concat(p.doubts(), p.changes())
 	return nil
+}
+
+// planEnv is nil if the stack has no credentials for previews.
+func (p *Plan) planEnv() map[string]string {
+	desired := cmp.Or(p.stack.Desired, p.record.Desired)
+	if p.stack.PlanEnv != nil || desired == nil {
+		return p.stack.PlanEnv
+	}
+	return desired.PlanEnv
 }
 
 func (p *Plan) runPlan(ctx context.Context) error {

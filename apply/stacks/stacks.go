@@ -34,8 +34,9 @@ type Options struct {
 // Runner runs the stacks of one state dir. It is safe for concurrent use.
 type Runner struct {
 	options Options
-	// planning bounds the plans under way. Applies, which mostly wait, are not bound.
-	planning chan struct{}
+	// planning bounds the plans under way, and previewing the previews, which so take
+	// no turn from them. Applies, which mostly wait, are not bound.
+	planning, previewing chan struct{}
 
 	mu    sync.Mutex
 	found *program
@@ -55,7 +56,7 @@ func NewRunner(options Options) (*Runner, error) {
 	}
 	var err error
 	options.StateDir, err = filepath.Abs(options.StateDir)
-	return &Runner{options: options, planning: make(chan struct{}, max(4, runtime.NumCPU()))}, err
+	return &Runner{options: options, planning: make(chan struct{}, max(4, runtime.NumCPU())), previewing: make(chan struct{}, max(2, runtime.NumCPU()/2))}, err
 }
 
 func (r *Runner) program(ctx context.Context) (program, error) {
@@ -99,6 +100,8 @@ type Stack struct {
 	Remove bool
 	// Resources is how many the stack is said to have, should it have no record.
 	Resources int
+	// PlanEnv, unless it is nil, goes before the stack's own in a preview.
+	PlanEnv map[string]string
 }
 
 // Summary is what a stack's state held when it was last read.

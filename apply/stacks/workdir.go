@@ -45,6 +45,8 @@ type workdir struct {
 	dir, home string
 	env       map[string]string
 	preview   bool
+	// planEnv, unless it is nil, takes the place of the stack's env.
+	planEnv map[string]string
 	// noWorkspace is set if the workspace would have to be created first.
 	noWorkspace bool
 }
@@ -148,10 +150,18 @@ func (r *Runner) environment(w *workdir, program program) map[string]string {
 			env[name] = value
 		}
 	}
-	maps.Copy(env, w.desired.Env)
+	if w.planEnv != nil {
+		maps.Copy(env, w.planEnv)
+	} else {
+		maps.Copy(env, w.desired.Env)
+	}
 	env["CHECKPOINT_DISABLE"] = "1"
 	env["TF_DATA_DIR"] = filepath.Join(w.dir, "data")
 	env["TF_PLUGIN_CACHE_DIR"] = filepath.Join(r.options.StateDir, "cache", "providers")
+	if w.preview {
+		// An init locks its cache, and a preview's must not keep an apply waiting.
+		env["TF_PLUGIN_CACHE_DIR"] += "-for-previews"
+	}
 	// Without this, a module with no lock file downloads again into the cache,
 	// over a program that another stack may be running.
 	env["TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE"] = "1"

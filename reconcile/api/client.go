@@ -26,18 +26,23 @@ func (c Client) Status(ctx context.Context) (Status, error) {
 // Approve releases the steps of a cluster that are held under an ID, and
 // returns them.
 func (c Client) Approve(ctx context.Context, cluster, id string) (Hold, error) {
-	return post[Hold](ctx, c, cluster, "approvals", Approval{ID: id})
+	return post[Hold](ctx, c, clusterRoute(cluster, "approvals"), Approval{ID: id})
 }
 
 // Do carries out an action on a cluster, or on one of its apps.
 func (c Client) Do(ctx context.Context, action Action, cluster string, command Command) (Receipt, error) {
-	return post[Receipt](ctx, c, cluster, string(action), command)
+	return post[Receipt](ctx, c, clusterRoute(cluster, string(action)), command)
+}
+
+// Sync has the repo fetched, and returns how the fleet stands once that is taken in.
+func (c Client) Sync(ctx context.Context, request Sync) (Status, error) {
+	return post[Status](ctx, c, "sync", request)
 }
 
 // Logs returns what has happened to an app or, with no name, to all of a
 // cluster's. The oldest is first.
 func (c Client) Logs(ctx context.Context, cluster, app string) ([]LogEntry, error) {
-	return call[[]LogEntry](ctx, c, http.MethodGet, "clusters/"+url.PathEscape(cluster)+"/logs?app="+url.QueryEscape(app), "", nil)
+	return call[[]LogEntry](ctx, c, http.MethodGet, clusterRoute(cluster, "logs?app="+url.QueryEscape(app)), "", nil)
 }
 
 // Plan plans a zip archive of a cluster repo, for one cluster or, with no name,
@@ -46,13 +51,16 @@ func (c Client) Plan(ctx context.Context, archive io.Reader, cluster string) (Pl
 	return call[Plan](ctx, c, http.MethodPost, "plan?cluster="+url.QueryEscape(cluster), "application/zip", archive)
 }
 
-// post sends JSON to one of a cluster's routes.
-func post[Answer, Body any](ctx context.Context, c Client, cluster, route string, body Body) (answer Answer, err error) {
+func clusterRoute(cluster, rest string) string {
+	return "clusters/" + url.PathEscape(cluster) + "/" + rest
+}
+
+func post[Answer, Body any](ctx context.Context, c Client, route string, body Body) (answer Answer, err error) {
 	encoded, err := json.Marshal(body)
 	if err != nil {
 		return answer, err
 	}
-	return call[Answer](ctx, c, http.MethodPost, "clusters/"+url.PathEscape(cluster)+"/"+route, "application/json", bytes.NewReader(encoded))
+	return call[Answer](ctx, c, http.MethodPost, route, "application/json", bytes.NewReader(encoded))
 }
 
 func call[Answer any](ctx context.Context, c Client, method, route, contentType string, body io.Reader) (Answer, error) {

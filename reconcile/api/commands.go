@@ -21,6 +21,14 @@ type Command struct {
 	For string `json:"for,omitempty"`
 }
 
+// Sync asks for a fetch.
+type Sync struct {
+	// Cluster is empty for all of them.
+	Cluster string `json:"cluster,omitempty"`
+	// Now lets the commit that the cluster is to go to past soak and windows.
+	Now bool `json:"now,omitempty"`
+}
+
 // Receipt says what an [Action] has done, or has begun.
 type Receipt struct {
 	Messages []string `json:"messages"`

@@ -30,6 +30,10 @@ type Status struct {
 	// FetchError and PublishError are set while Git cannot be read or written.
 	FetchError   string `json:"fetchError,omitempty"`
 	PublishError string `json:"publishError,omitempty"`
+	// ForgeError and NotifyError are set while the forge, or a receiver of
+	// notifications, cannot be used.
+	ForgeError  string `json:"forgeError,omitempty"`
+	NotifyError string `json:"notifyError,omitempty"`
 	// Problems are the faults in the repo that belong to no one cluster.
 	Problems []string  `json:"problems,omitempty"`
 	Clusters []Cluster `json:"clusters"`
@@ -42,14 +46,40 @@ type Cluster struct {
 	// Revision is the commit last tried, even if it changed nothing.
 	Revision string `json:"revision" yaml:"revision"`
 	// AppliedRevision is the last commit that was wholly applied.
-	AppliedRevision string           `json:"appliedRevision" yaml:"appliedRevision"`
-	Message         string           `json:"message" yaml:"message"`
-	Pause           *Pause           `json:"pause,omitempty" yaml:"pause,omitempty"`
-	Held            []Hold           `json:"held,omitempty" yaml:"held,omitempty"`
-	Stacks          map[string]Stack `json:"stacks,omitempty" yaml:"stacks,omitempty"`
-	Connect         *Unit            `json:"connect,omitempty" yaml:"connect,omitempty"`
-	Apps            map[string]App   `json:"apps,omitempty" yaml:"apps,omitempty"`
+	AppliedRevision string `json:"appliedRevision" yaml:"appliedRevision"`
+	Message         string `json:"message" yaml:"message"`
+	// Ref is the tag or branch that Revision is from, if the cluster follows one.
+	Ref     string `json:"ref,omitempty" yaml:"ref,omitempty"`
+	Waiting *Wait  `json:"waiting,omitempty" yaml:"waiting,omitempty"`
+	// Expedited is a commit that `windvane sync --now` has let past soak and
+	// windows, until it is applied.
+	Expedited string           `json:"expedited,omitempty" yaml:"expedited,omitempty"`
+	Pause     *Pause           `json:"pause,omitempty" yaml:"pause,omitempty"`
+	Held      []Hold           `json:"held,omitempty" yaml:"held,omitempty"`
+	Stacks    map[string]Stack `json:"stacks,omitempty" yaml:"stacks,omitempty"`
+	Connect   *Unit            `json:"connect,omitempty" yaml:"connect,omitempty"`
+	Apps      map[string]App   `json:"apps,omitempty" yaml:"apps,omitempty"`
 }
+
+// Wait is what keeps a commit from a cluster.
+type Wait struct {
+	For WaitReason `json:"for" yaml:"for"`
+	// Cluster is the one on which Revision has to be Ready, or to soak.
+	Cluster  string    `json:"cluster,omitempty" yaml:"cluster,omitempty"`
+	Revision string    `json:"revision,omitempty" yaml:"revision,omitempty"`
+	Until    time.Time `json:"until,omitzero" yaml:"until,omitempty"`
+}
+
+// WaitReason is a kind of [Wait].
+type WaitReason string
+
+// The reasons. WaitRef is for a tag or a branch that does not exist.
+const (
+	WaitRef     WaitReason = "ref"
+	WaitCluster WaitReason = "cluster"
+	WaitSoak    WaitReason = "soak"
+	WaitWindow  WaitReason = "window"
+)
 
 // Unit is what every kind of unit reports.
 type Unit struct {

@@ -25,3 +25,10 @@ func (c Cluster) Units() iter.Seq2[string, Unit] {
 		}
 	}
 }
+
+// Settled reports whether all is well at the cluster's Revision, even if a later
+// commit waits to be promoted.
+func (c Cluster) Settled() bool {
+	promoting := c.Phase == Waiting && c.Waiting != nil && c.Waiting.For != WaitWindow && c.AppliedRevision == c.Revision
+	return c.Phase == Ready || c.Phase == Destroyed || promoting && c.Revision != ""
+}

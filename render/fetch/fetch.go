@@ -33,7 +33,7 @@ type Fetcher struct {
 // cluster repo: their proxy, CA and timeout hold for every source, their SSH key
 // for every repo, and their token for the repos on the same server.
 func New(dir string, own gitsource.Options) (*Fetcher, error) {
-	client, err := newHTTPClient(own)
+	client, err := own.HTTPClient()
 	return &Fetcher{cache: cache(dir), own: own, http: client, slots: make(chan struct{}, concurrency)}, err
 }
 

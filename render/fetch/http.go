@@ -2,13 +2,11 @@ package fetch
 
 import (
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 
@@ -16,40 +14,11 @@ import (
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/errcode"
 
-	"github.com/windvane-dev/windvane/gitsource"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
-const (
-	// sizeLimit bounds a chart, a file or a repository's index.
-	sizeLimit = 256 << 20
-	// transferFactor is how many timeouts one download may take in all.
-	transferFactor = 10
-)
-
-func newHTTPClient(options gitsource.Options) (*http.Client, error) {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.ResponseHeaderTimeout = options.Timeout
-	if options.Proxy != "" {
-		proxy, err := url.Parse(options.Proxy)
-		if err != nil || proxy.Host == "" {
-			// The parser's error quotes the URL, which may hold a password.
-			return nil, errors.New("--proxy must be a URL, such as http://proxy.example.com:3128")
-		}
-		transport.Proxy = http.ProxyURL(proxy)
-	}
-	if options.CA != nil {
-		roots, err := x509.SystemCertPool()
-		if err != nil {
-			return nil, err
-		}
-		if !roots.AppendCertsFromPEM(options.CA) {
-			return nil, errors.New("--ca-file has no certificate. It must be in PEM, which starts with -----BEGIN CERTIFICATE-----")
-		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
-	}
-	return &http.Client{Transport: transport, Timeout: transferFactor * options.Timeout}, nil
-}
+// sizeLimit bounds a chart, a file or a repository's index.
+const sizeLimit = 256 << 20
 
 // refusal is an answer that is no success.
 type refusal int

@@ -47,15 +47,14 @@ type Names []string
 
 // Cluster is the spec of a Cluster or a Profile.
 type Cluster struct {
+	Policy
 	Extends     Names                      `json:"extends" jsonschema_description:"The Profile to inherit from, or a list of them."`
 	Vars        map[string]json.RawMessage `json:"vars" jsonschema_description:"Values for ${{ vars.KEY }}."`
 	Stacks      map[string]Stack           `json:"stacks" jsonschema_description:"OpenTofu root modules, by name."`
 	Connect     *Connect                   `json:"connect" jsonschema_description:"How to reach the Kubernetes API server."`
-	Gate        Gate                       `json:"gate" jsonschema:"enum=destructive,enum=always,enum=none" jsonschema_description:"Which steps wait for approval. The default is destructive."`
 	Drift       Drift                      `json:"drift" jsonschema:"enum=repair,enum=report" jsonschema_description:"What to do about objects that are changed by hand. The default is repair."`
 	Mirror      Mirror                     `json:"mirror" jsonschema_description:"Where the cluster's apps pull their images from."`
 	Tenants     map[string]Tenant          `json:"tenants" jsonschema_description:"Limits for the Apps that are defined under a folder, by a name for the team."`
-	Paused      bool                       `json:"paused" jsonschema_description:"Change nothing in this cluster."`
 	Destroy     bool                       `json:"destroy" jsonschema_description:"Remove every app and destroy every stack."`
 	RenamedFrom string                     `json:"renamedFrom" jsonschema_description:"The Cluster's former name."`
 }
@@ -81,6 +80,7 @@ type Stack struct {
 	Module      string                     `json:"module" jsonschema_description:"The module's folder in the repo."`
 	Inputs      map[string]json.RawMessage `json:"inputs" jsonschema_description:"Values for the module's variables."`
 	Env         map[string]string          `json:"env" jsonschema_description:"Environment variables, such as credentials."`
+	PlanEnv     map[string]string          `json:"planEnv" jsonschema_description:"Takes the place of env in plans that are only shown, such as a pull request's. For read-only credentials."`
 	Provider    string                     `json:"provider" jsonschema_description:"A Provider to take env and inputs from."`
 	Workspace   string                     `json:"workspace" jsonschema_description:"The workspace, for a module with its own backend."`
 	Backend     map[string]json.RawMessage `json:"backend" jsonschema_description:"Settings for the module's own backend. No secrets."`
@@ -117,5 +117,6 @@ func (n *Names) SetShorthand(name string) { *n = Names{name} }
 type Provider struct {
 	Template string                     `json:"template" jsonschema_description:"The module for machines. Stacks do not use it."`
 	Env      map[string]string          `json:"env" jsonschema_description:"Environment variables, such as credentials."`
+	PlanEnv  map[string]string          `json:"planEnv" jsonschema_description:"Takes the place of env in plans that are only shown, such as a pull request's. For read-only credentials."`
 	Inputs   map[string]json.RawMessage `json:"inputs" jsonschema_description:"Values for the variables that a module declares."`
 }

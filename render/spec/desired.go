@@ -24,7 +24,7 @@ type Fleet struct {
 func (f *Fleet) Problems() Problems {
 	all := append(Problems{}, f.Loose...)
 	for _, cluster := range f.Clusters {
-		all = append(all, cluster.Problems...)
+		all = append(append(all, cluster.Loose...), cluster.Problems...)
 		for _, unit := range cluster.Units {
 			all = append(all, unit.Problems...)
 		}
@@ -44,13 +44,18 @@ func (f *Fleet) Cluster(name string) *DesiredCluster {
 
 // DesiredCluster is one Cluster and the apps on it.
 type DesiredCluster struct {
-	Name        string
-	At          Position
-	Gate        Gate
+	Name string
+	At   Position
+	Policy
 	Drift       Drift
-	Paused      bool
 	Destroy     bool
 	RenamedFrom string
+	// OwnPolicy is the one in the tree that its units are from.
+	OwnPolicy Policy
+	// Loose are the loose problems of that tree.
+	Loose Problems
+	// Absent is set if it has no tree yet, or one that lacks it. It then has no units.
+	Absent bool
 	// Files hold the definitions that it is made from.
 	Files []string
 	// TenantFolders hold the definitions of its tenants.
@@ -131,6 +136,8 @@ type DesiredStack struct {
 	Inputs    map[string]json.RawMessage `json:"inputs"`
 	Env       map[string]string          `json:"env"`
 	Workspace string                     `json:"workspace"`
+	// PlanEnv, unless it is nil, takes the place of Env in a plan that is only shown.
+	PlanEnv map[string]string `json:"planEnv"`
 	// Backend is nil unless the module declares one.
 	Backend *Backend `json:"backend"`
 	// OwnEncryption is set if the module has an encryption block.

@@ -45,7 +45,7 @@ func shorthands(t reflect.Type) *jsonschema.Schema {
 	switch t {
 	case reflect.TypeFor[Names](), reflect.TypeFor[Dependency]():
 		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "string"}, reflectSchema(t, nil)}}
-	case reflect.TypeFor[time.Duration]():
+	case reflect.TypeFor[time.Duration](), reflect.TypeFor[Delay]():
 		return &jsonschema.Schema{Type: "string", Pattern: `^([0-9.]+(ns|us|ms|s|m|h))+$`}
 	}
 	return nil

@@ -1,7 +1,25 @@
 // Package markdown quotes text so that Markdown shows it as it is.
 package markdown
 
-import "strings"
+import (
+	"fmt"
+	"html"
+	"strings"
+	"unicode"
+)
+
+// visible spells out the characters that would hide text, or change its order.
+func visible(text string) string {
+	var shown strings.Builder
+	for _, c := range strings.ReplaceAll(text, "\r\n", "\n") {
+		if c != '\n' && c != '\t' && unicode.In(c, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+			fmt.Fprintf(&shown, `\u%04x`, c)
+		} else {
+			shown.WriteRune(c)
+		}
+	}
+	return shown.String()
+}
 
 // fence is a run of backticks that is longer than any in text.
 func fence(text string, least int) string {
@@ -12,9 +30,14 @@ func fence(text string, least int) string {
 	return run
 }
 
+func oneLine(text string) string { return visible(strings.Join(strings.Fields(text), " ")) }
+
+// CodeInHTML is like [Code], for a line of HTML, in which backticks mean nothing.
+func CodeInHTML(text string) string { return "<code>" + html.EscapeString(oneLine(text)) + "</code>" }
+
 // Code quotes text within a line.
 func Code(text string) string {
-	if text = strings.Join(strings.Fields(text), " "); text == "" {
+	if text = oneLine(text); text == "" {
 		return ""
 	}
 	if run := fence(text, 1); len(run) > 1 {
@@ -26,5 +49,11 @@ func Code(text string) string {
 // Block quotes lines of text in a language.
 func Block(language, text string) string {
 	run := fence(text, 3)
-	return run + language + "\n" + strings.TrimSuffix(text, "\n") + "\n" + run + "\n"
+	// GitLab takes a line that starts with a slash for a command of the comment's author.
+	text = strings.ReplaceAll("\n"+visible(text), "\n/", "\n /")
+	return run + language + strings.TrimSuffix(text, "\n") + "\n" + run + "\n"
 }
+
+// Cell keeps a line of Markdown within a table's cell. Renderers disagree on a
+// bar that follows two backslashes, so none is left.
+func Cell(text string) string { return strings.NewReplacer(`\|`, `\ \|`, "|", `\|`).Replace(text) }

@@ -78,6 +78,13 @@ func (d *decoder) fill(n *Node, path string, target reflect.Value) (want string)
 		}
 		*value = duration
 		return ""
+	case *spec.Delay:
+		duration, err := time.ParseDuration(n.Text)
+		if err != nil || duration < 0 {
+			return "a duration such as 10m or 2h"
+		}
+		*value = spec.Delay(duration)
+		return ""
 	}
 
 	switch kind := target.Kind(); {

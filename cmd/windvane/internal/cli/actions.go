@@ -34,24 +34,20 @@ func actionCommand(action api.Action, short string) *cobra.Command {
 	case api.ActionRestart:
 		_ = cmd.MarkFlagRequired("app") // the flag exists
 	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		client, err := daemonClient(cmd)
-		if err != nil {
-			return err
-		}
+	cmd.RunE = withDaemon(func(cmd *cobra.Command, args []string, client api.Client) error {
 		if cmd.Flags().Changed("app") && command.App == "" {
 			// A script's unset variable must not reach the whole cluster.
 			return errors.New("--app is empty. Name an app, or leave the flag out for the whole cluster")
 		}
 		receipt, err := client.Do(cmd.Context(), action, args[0], command)
 		if err != nil {
-			return explainUnreachable(err)
+			return err
 		}
 		if *format == "json" {
 			return printJSON(cmd, receipt)
 		}
 		printer(cmd, cmd.OutOrStdout()).Lines("", terminal.Plain, strings.Join(receipt.Messages, "\n"))
 		return nil
-	}
+	})
 	return cmd
 }

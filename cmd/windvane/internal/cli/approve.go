@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/windvane-dev/windvane/cmd/windvane/internal/terminal"
+	"github.com/windvane-dev/windvane/reconcile/api"
 )
 
 func approveCommand() *cobra.Command {
@@ -15,14 +16,10 @@ func approveCommand() *cobra.Command {
 	}
 	serverFlag(cmd)
 	format := choiceFlag(cmd, cmd.Flags(), "output", "o", "the format", "text", "json")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		client, err := daemonClient(cmd)
-		if err != nil {
-			return err
-		}
+	cmd.RunE = withDaemon(func(cmd *cobra.Command, args []string, client api.Client) error {
 		hold, err := client.Approve(cmd.Context(), args[0], args[1])
 		if err != nil {
-			return explainUnreachable(err)
+			return err
 		}
 		if *format == "json" {
 			return printJSON(cmd, hold)
@@ -34,6 +31,6 @@ func approveCommand() *cobra.Command {
 			printStep(p, "  ", step)
 		}
 		return nil
-	}
+	})
 	return cmd
 }

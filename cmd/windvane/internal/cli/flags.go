@@ -135,6 +135,17 @@ func daemonClient(cmd *cobra.Command) (api.Client, error) {
 	return client, err
 }
 
+// withDaemon is the body of a command that talks to the daemon at --server.
+func withDaemon(run func(cmd *cobra.Command, args []string, client api.Client) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		client, err := daemonClient(cmd)
+		if err != nil {
+			return err
+		}
+		return explainUnreachable(run(cmd, args, client))
+	}
+}
+
 func explainUnreachable(err error) error {
 	if _, transport := errors.AsType[*url.Error](err); transport {
 		return fmt.Errorf("no daemon answers: %w. Start one with `windvane run`, or set --server", err)

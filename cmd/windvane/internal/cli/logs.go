@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/windvane-dev/windvane/cmd/windvane/internal/terminal"
+	"github.com/windvane-dev/windvane/reconcile/api"
 )
 
 func logsCommand() *cobra.Command {
@@ -14,14 +15,10 @@ func logsCommand() *cobra.Command {
 	serverFlag(cmd)
 	app := cmd.Flags().String("app", "", "this app alone")
 	format := choiceFlag(cmd, cmd.Flags(), "output", "o", "the format", "text", "json")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		client, err := daemonClient(cmd)
-		if err != nil {
-			return err
-		}
+	cmd.RunE = withDaemon(func(cmd *cobra.Command, args []string, client api.Client) error {
 		entries, err := client.Logs(cmd.Context(), args[0], *app)
 		if err != nil {
-			return explainUnreachable(err)
+			return err
 		}
 		if *format == "json" {
 			return printJSON(cmd, entries)
@@ -33,6 +30,6 @@ func logsCommand() *cobra.Command {
 			p.Lines("    ", terminal.Plain, rest)
 		}
 		return nil
-	}
+	})
 	return cmd
 }

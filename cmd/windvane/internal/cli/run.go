@@ -22,7 +22,9 @@ import (
 
 type daemon struct {
 	options             reconcile.Options
-	listen, apiToken    string
+	forge               forgeFlags
+	server              server.Options
+	listen              string
 	logFormat, logLevel *string
 }
 
@@ -32,7 +34,9 @@ func runCommand() *cobra.Command {
 		Use:   "run --repo URL",
 		Short: "Run the daemon",
 		Long: "Run the daemon.\n\nSecrets come from the environment: SOPS_AGE_KEY_FILE, WINDVANE_GIT_TOKEN, WINDVANE_SSH_KEY,\n" +
-			"WINDVANE_SSH_PASSPHRASE and WINDVANE_API_TOKEN. Each of Windvane's is also read from the file in NAME_FILE.",
+			"WINDVANE_SSH_PASSPHRASE, WINDVANE_API_TOKEN, WINDVANE_WEBHOOK_SECRET, WINDVANE_FORGE_TOKEN,\n" +
+			"WINDVANE_GITHUB_APP_KEY, WINDVANE_SLACK_URL, WINDVANE_NOTIFY_URL and WINDVANE_NOTIFY_SECRET.\n" +
+			"Each of Windvane's is also read from the file in NAME_FILE.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return d.run(cmd) },
 	}
@@ -45,20 +49,28 @@ func runCommand() *cobra.Command {
 	flags.DurationVar(&o.Resync, "resync", 10*time.Minute, "the time between full checks of stacks and apps")
 	flags.BoolVar(&o.Once, "once", false, "reconcile once, then exit: 0 if all is Ready, 1 if something failed, else 3")
 	flags.BoolVar(&o.TakeOver, "take-over", false, "take clusters from another installation of Windvane")
-	flags.StringSliceVar(&o.ApproveBy, "approve-by", []string{"api", "trailer"}, "the ways to approve held steps")
-	flags.StringVar(&d.listen, "listen", defaultAddress, "the address for the API, metrics and health; --once listens only if it is given")
+	flags.StringSliceVar(&o.ApproveBy, "approve-by", []string{"review", "api", "trailer"}, "the ways to approve held steps")
+	flags.StringVar(&d.listen, "listen", defaultAddress, "the address for the API, webhooks, metrics and health; --once listens only if it is given")
 	d.logFormat = choiceFlag(cmd, flags, "log-format", "", "the log's format", "text", "json")
 	d.logLevel = choiceFlag(cmd, flags, "log-level", "", "the least level to log", "info", "debug", "warn", "error")
 	environmentFlags(flags, &o.Environment)
+	d.forge.add(cmd)
 	_ = cmd.MarkFlagRequired("repo") // the flag exists
 	return cmd
 }
 
 func (d *daemon) readSecrets(cmd *cobra.Command) error {
-	var ringErr, tokenErr error
-	d.options.Keyring, ringErr = loadKeyring()
-	d.apiToken, tokenErr = token("WINDVANE_API_TOKEN")
-	return errors.Join(ringErr, tokenErr, readAccess(cmd, &d.options.Repo))
+	var errs [6]error
+	d.options.Keyring, errs[0] = loadKeyring()
+	d.server.Token, errs[1] = token("WINDVANE_API_TOKEN")
+	d.server.WebhookSecret, errs[2] = token("WINDVANE_WEBHOOK_SECRET")
+	d.options.SlackURL, errs[3] = token("WINDVANE_SLACK_URL")
+	d.options.NotifyURL, errs[4] = token("WINDVANE_NOTIFY_URL")
+	d.options.NotifySecret, errs[5] = token("WINDVANE_NOTIFY_SECRET")
+	if err := errors.Join(append(errs[:], readAccess(cmd, &d.options.Repo))...); err != nil {
+		return err
+	}
+	return d.forge.apply(cmd, &d.options)
 }
 
 func (d *daemon) logger(out io.Writer, level slog.Leveler) *slog.Logger {
@@ -125,8 +137,9 @@ func (d *daemon) serve(ctx context.Context, reconciler *reconcile.Reconciler) (s
 	if err != nil {
 		return nil, fmt.Errorf("%w. Choose another address with --listen", err)
 	}
+	d.server.Metrics = d.options.Metrics
 	httpServer := &http.Server{
-		Handler: server.New(reconciler, d.options.Metrics.Handler(), d.apiToken), ReadHeaderTimeout: 10 * time.Second,
+		Handler: server.New(reconciler, d.server), ReadHeaderTimeout: 10 * time.Second,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ErrorLog:    slog.NewLogLogger(d.options.Log.Handler(), slog.LevelWarn),
 	}

@@ -16,32 +16,33 @@ func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status [CLUSTER]", Short: "Show how a daemon's clusters stand", Args: cobra.MaximumNArgs(1)}
 	serverFlag(cmd)
 	format := choiceFlag(cmd, cmd.Flags(), "output", "o", "the format", "text", "json")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		client, err := daemonClient(cmd)
-		if err != nil {
-			return err
-		}
+	cmd.RunE = withDaemon(func(cmd *cobra.Command, args []string, client api.Client) error {
 		status, err := client.Status(cmd.Context())
-		if err != nil {
-			return explainUnreachable(err)
+		if err == nil {
+			_, err = showStatus(cmd, status, args, *format)
 		}
-		if len(args) > 0 {
-			var names []string
-			status.Clusters = slices.DeleteFunc(status.Clusters, func(c api.Cluster) bool {
-				names = append(names, c.Name)
-				return c.Name != args[0]
-			})
-			if len(status.Clusters) == 0 {
-				return fmt.Errorf("unknown cluster %q%s", args[0], spec.Suggest(args[0], names))
-			}
-		}
-		if *format == "json" {
-			return printJSON(cmd, status)
-		}
-		printStatus(printer(cmd, cmd.OutOrStdout()), status)
-		return nil
-	}
+		return err
+	})
 	return cmd
+}
+
+// showStatus prints the cluster that args name, or else all, and returns what it printed.
+func showStatus(cmd *cobra.Command, status api.Status, args []string, format string) (api.Status, error) {
+	if len(args) > 0 {
+		var names []string
+		status.Clusters = slices.DeleteFunc(status.Clusters, func(c api.Cluster) bool {
+			names = append(names, c.Name)
+			return c.Name != args[0]
+		})
+		if len(status.Clusters) == 0 {
+			return status, fmt.Errorf("unknown cluster %q%s", args[0], spec.Suggest(args[0], names))
+		}
+	}
+	if format == "json" {
+		return status, printJSON(cmd, status)
+	}
+	printStatus(printer(cmd, cmd.OutOrStdout()), status)
+	return status, nil
 }
 
 func paintPhase(p *terminal.Printer, phase api.Phase) string {
@@ -55,9 +56,9 @@ func printStatus(p *terminal.Printer, status api.Status) {
 	if status.Revision == "" {
 		p.Line("No commit has been read yet.")
 	}
-	p.Lines("", terminal.Red, status.FetchError)
-	p.Lines("", terminal.Red, status.PublishError)
-	p.Lines("", terminal.Red, strings.Join(status.Problems, "\n"))
+	for _, problem := range append([]string{status.FetchError, status.PublishError, status.ForgeError, status.NotifyError}, status.Problems...) {
+		p.Lines("", terminal.Red, problem)
+	}
 	width := 0
 	for _, cluster := range status.Clusters {
 		width = max(width, len(cluster.Name))
@@ -72,6 +73,14 @@ func printStatus(p *terminal.Printer, status api.Status) {
 
 func printCluster(p *terminal.Printer, cluster api.Cluster, width int, shown []string) {
 	revisions := fmt.Sprintf("at %.8s", cluster.Revision)
+	if cluster.Revision == "" {
+		revisions = "at no commit yet"
+	} else if cluster.Ref != "" {
+		revisions += " (" + cluster.Ref + ")"
+	}
+	if cluster.Expedited != "" {
+		revisions += fmt.Sprintf(", %.8s skips soak and windows", cluster.Expedited)
+	}
 	if cluster.AppliedRevision != cluster.Revision && cluster.AppliedRevision != "" {
 		revisions += fmt.Sprintf(", last applied %.8s", cluster.AppliedRevision)
 	}

@@ -1,4 +1,4 @@
-// Package server is the daemon's HTTP side: health, metrics and the API.
+// Package server is the daemon's HTTP side: health, metrics, webhooks and the API.
 package server
 
 import (
@@ -13,19 +13,29 @@ import (
 	"strings"
 
 	"github.com/windvane-dev/windvane/cmd/windvane/internal/archive"
+	"github.com/windvane-dev/windvane/metrics"
 	"github.com/windvane-dev/windvane/reconcile"
 	"github.com/windvane-dev/windvane/reconcile/api"
 )
 
-type server struct {
-	reconciler *reconcile.Reconciler
-	token      string
+// Options configure the routes.
+type Options struct {
+	Metrics *metrics.Metrics
+	// With no Token the API is read-only, and for this machine alone.
+	Token string
+	// With no WebhookSecret every webhook is refused.
+	WebhookSecret string
 }
 
-// New returns the routes. With no token the API is read-only, and for this
-// machine alone.
-func New(reconciler *reconcile.Reconciler, metrics http.Handler, token string) http.Handler {
-	s := server{reconciler, token}
+type server struct {
+	Options
+	reconciler    *reconcile.Reconciler
+	largeWebhooks chan struct{}
+}
+
+// New returns the routes.
+func New(reconciler *reconcile.Reconciler, options Options) http.Handler {
+	s := server{options, reconciler, make(chan struct{}, largeWebhooks)}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) { answer(w, http.StatusOK, reconciler.Status()) })
 	routes.HandleFunc("POST /api/v1/clusters/{cluster}/approvals", s.approve)
@@ -35,10 +45,12 @@ func New(reconciler *reconcile.Reconciler, metrics http.Handler, token string) h
 		respond(w, entries, err)
 	})
 	routes.HandleFunc("POST /api/v1/plan", s.plan)
+	routes.HandleFunc("POST /api/v1/sync", s.sync)
 
 	mux := http.NewServeMux()
 	mux.Handle("/api/v1/", s.guard(routes))
-	mux.Handle("GET /metrics", metrics)
+	mux.Handle("GET /metrics", s.Metrics.Handler())
+	mux.HandleFunc("POST /webhook", s.webhook)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if reconciler.Status().Revision == "" {
@@ -52,15 +64,15 @@ func New(reconciler *reconcile.Reconciler, metrics http.Handler, token string) h
 
 func (s server) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		given, want := sha256.Sum256([]byte(r.Header.Get("Authorization"))), sha256.Sum256([]byte("Bearer "+s.token))
+		given, want := sha256.Sum256([]byte(r.Header.Get("Authorization"))), sha256.Sum256([]byte("Bearer "+s.Token))
 		switch {
-		case s.token != "" && subtle.ConstantTimeCompare(given[:], want[:]) != 1:
+		case s.Token != "" && subtle.ConstantTimeCompare(given[:], want[:]) != 1:
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			refuse(w, http.StatusUnauthorized, "the API token is missing or wrong. Set WINDVANE_API_TOKEN to the daemon's")
 		// The Host is checked too: a web page can point its own name at loopback.
-		case s.token == "" && (!isLoopback(r.RemoteAddr) || !isLoopback(r.Host)):
+		case s.Token == "" && (!isLoopback(r.RemoteAddr) || !isLoopback(r.Host)):
 			refuse(w, http.StatusForbidden, "the daemon has no API token, so it answers on loopback alone. Start it with WINDVANE_API_TOKEN")
-		case s.token == "" && r.Method != http.MethodGet:
+		case s.Token == "" && r.Method != http.MethodGet:
 			refuse(w, http.StatusForbidden, "the daemon has no API token, so its API is read-only. Start it with WINDVANE_API_TOKEN, and set the same here")
 		default:
 			next.ServeHTTP(w, r)
@@ -85,12 +97,27 @@ func (s server) approve(w http.ResponseWriter, r *http.Request) {
 	respond(w, hold, err)
 }
 
-func (s server) act(w http.ResponseWriter, r *http.Request) {
-	var command api.Command
+// readStrictly keeps a misspelt "app" or "cluster" from reaching all of them.
+func readStrictly[Body any](w http.ResponseWriter, r *http.Request) (body Body, err error) {
 	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, 4096))
-	// A misspelt "app" must not reach the whole cluster.
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&command); err != nil {
+	err = decoder.Decode(&body)
+	return body, err
+}
+
+func (s server) sync(w http.ResponseWriter, r *http.Request) {
+	request, err := readStrictly[api.Sync](w, r)
+	if err != nil {
+		refuse(w, http.StatusBadRequest, `the body must be {"cluster": "...", "now": false}, or {} for every cluster`)
+		return
+	}
+	status, err := s.reconciler.Sync(r.Context(), request)
+	respond(w, status, err)
+}
+
+func (s server) act(w http.ResponseWriter, r *http.Request) {
+	command, err := readStrictly[api.Command](w, r)
+	if err != nil {
 		refuse(w, http.StatusBadRequest, `the body must be {"app": "..."}, or {} for the whole cluster`)
 		return
 	}

@@ -18,6 +18,8 @@ type Trailer struct {
 	Author   string
 	// Authored stays the same when the commit is rebased or amended.
 	Authored time.Time
+	// Untrusted is set if the mirror requires a signature that the commit lacks.
+	Untrusted bool
 }
 
 // Trailers returns the trailers with a key in the commits that c has and the
@@ -50,12 +52,38 @@ func (c *Commit) Trailers(key, since string) (trailers []Trailer, rewritten bool
 			if found && strings.EqualFold(strings.TrimSpace(name), key) {
 				trailers = append(trailers, Trailer{
 					Value: strings.TrimSpace(value), Revision: commit.Hash.String(),
-					Author: commit.Author.String(), Authored: commit.Author.When,
+					Author: commit.Author.String(), Authored: commit.Author.When, Untrusted: c.mirror.keys.verifyCommit(commit) != nil,
 				})
 			}
 		}
 	}
 	return trailers, rewritten
+}
+
+// Contains reports whether a revision is this commit, or among its last 2,000 ancestors.
+func (c *Commit) Contains(revision string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ancestors == nil {
+		c.ancestors, c.unread = map[plumbing.Hash]bool{c.hash: true}, []plumbing.Hash{c.hash}
+	}
+	wanted := plumbing.NewHash(revision)
+	for ; !wanted.IsZero() && !c.ancestors[wanted] && len(c.unread) > 0 && len(c.ancestors) < historyLimit; c.unread = c.unread[1:] {
+		commit, err := object.GetCommit(c.storage, c.unread[0])
+		if err != nil {
+			// The mirror may have been rebuilt since the storage listed its packs.
+			c.storage = openStorage(c.mirror.dir)
+			if commit, err = object.GetCommit(c.storage, c.unread[0]); err != nil {
+				continue
+			}
+		}
+		for _, parent := range commit.ParentHashes {
+			if !c.ancestors[parent] {
+				c.ancestors[parent], c.unread = true, append(c.unread, parent)
+			}
+		}
+	}
+	return c.ancestors[wanted]
 }
 
 // walk lists commits from head back to those in stop, and reports whether every

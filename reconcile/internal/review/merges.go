@@ -1,0 +1,195 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/windvane-dev/windvane/apply/store"
+	"github.com/windvane-dev/windvane/gitsource/forge"
+)
+
+const (
+	mergedPrefix = "merged/"
+	// A forge moves the branch a moment before it calls a pull request merged.
+	mergeLooks, mergeLag, mergePatience = 4, 750 * time.Millisecond, 10 * time.Second
+)
+
+func mergedKey(number int) string { return fmt.Sprint(mergedPrefix, number) }
+
+// merged is the record of a pull request whose change has yet to reach some cluster.
+// Watch makes it, and from then on it is PostOutcomes' alone.
+type merged struct {
+	Number   int       `json:"number"`
+	Base     string    `json:"base"`
+	Revision string    `json:"revision"`
+	Noticed  time.Time `json:"noticed"`
+	// Units is as in its last plan.
+	Units map[string][]string `json:"units"`
+	// Approvers may approve, and did. Holds are the IDs in its last plan, and
+	// Reviewed those holds that an approver could see.
+	Approvers []string `json:"approvers"`
+	Holds     []string `json:"holds"`
+	Reviewed  []hold   `json:"reviewed"`
+	// Done has the last word on each cluster that has one.
+	Done map[string]string `json:"done"`
+
+	CommentID int64  `json:"commentId"`
+	Posted    string `json:"posted"`
+	// Alarms are the failures and holds that it has been told of.
+	Alarms []string `json:"alarms"`
+}
+
+// Grant is leave for the steps of one hold, once a cluster has got a commit.
+type Grant struct {
+	ID       string
+	Revision string
+	Digests  []string
+
+	number    int
+	approvers []string
+}
+
+func (g Grant) String() string {
+	return fmt.Sprintf("pull request %d, approved by %s", g.number, strings.Join(g.approvers, ", "))
+}
+
+// Grants are those of the merges that are still on their way. It never blocks.
+func (r *Reviewer) Grants() []Grant { return *r.grants.Load() }
+
+func (r *Reviewer) loadGrants() error {
+	r.grantsMu.Lock()
+	defer r.grantsMu.Unlock()
+	all, err := records[merged](r.store, mergedPrefix)
+	if err != nil {
+		return err
+	}
+	var grants []Grant
+	for _, m := range all {
+		for _, held := range m.Reviewed {
+			if m.Done[held.Cluster] == "" {
+				grants = append(grants, Grant{ID: fmt.Sprint(m.Number, " ", held.ID), Revision: m.Revision, Digests: held.Digests, number: m.Number, approvers: m.Approvers})
+			}
+		}
+	}
+	r.grants.Store(&grants)
+	r.options.Granted.Ring()
+	return nil
+}
+
+// Watch lists the open pull requests, and finds out what has become of the others.
+func (r *Reviewer) Watch(ctx context.Context) error {
+	select {
+	case r.watching <- struct{}{}:
+		defer func() { <-r.watching }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	open, err := r.forge.PullRequests(ctx)
+	if r.options.Metrics.CountForge("list", err); err != nil {
+		return err
+	}
+	r.open.Store(&open)
+	r.Changed.Ring()
+	if now := r.underWay.Load(); now != nil && !slices.ContainsFunc(open, func(pr forge.PullRequest) bool { return pr.Number == now.pr.Number && pr.Head == now.pr.Head }) {
+		now.cancel(errOvertaken)
+	}
+
+	pulls, err := records[pull](r.store, pullPrefix)
+	failed := failures{err}
+	for _, p := range pulls {
+		if !slices.ContainsFunc(open, func(pr forge.PullRequest) bool { return pr.Number == p.Number }) {
+			failed.add(p.Number, r.conclude(ctx, p))
+		}
+	}
+	return failed.first
+}
+
+// LookForMerge asks the forge at once, if the plan of a pull request that was open
+// has a hold that matches.
+func (r *Reviewer) LookForMerge(ctx context.Context, matches func(digests []string) bool) {
+	ctx, cancel := context.WithTimeout(ctx, mergePatience)
+	defer cancel()
+	for look := 0; look < mergeLooks && r.options.Approves; look++ {
+		// Whatever fails here is tried again, and reported, at the next poll.
+		pulls, _ := records[pull](r.store, pullPrefix)
+		if !slices.ContainsFunc(pulls, func(p *pull) bool {
+			return slices.ContainsFunc(p.Last.Holds, func(held hold) bool { return matches(held.Digests) })
+		}) {
+			return
+		}
+		select {
+		case <-time.After(time.Duration(min(look, 1)) * mergeLag):
+		case <-ctx.Done():
+		}
+		if r.Watch(ctx) != nil {
+			return
+		}
+	}
+}
+
+// conclude turns the record of a pull request that was merged into one of a merge.
+func (r *Reviewer) conclude(ctx context.Context, p *pull) error {
+	pr, err := r.forge.PullRequest(ctx, p.Number)
+	if err != nil && !errors.Is(err, forge.ErrNotFound) || pr.Open {
+		return err
+	}
+	known, err := store.Get[*merged](r.store, mergedKey(p.Number))
+	if err == nil && known == nil && pr.Merged != "" {
+		err = r.recordMerge(ctx, pr, p)
+	}
+	if err != nil {
+		return err
+	}
+	return r.store.Delete(pullKey(p.Number))
+}
+
+func (r *Reviewer) recordMerge(ctx context.Context, pr forge.PullRequest, p *pull) error {
+	m := merged{Number: pr.Number, Base: pr.Base, Revision: pr.Merged, Noticed: time.Now(), Done: map[string]string{}}
+	if p.Last.Head == pr.Head {
+		m.Units = p.Last.Units
+	}
+	approvals, err := r.forge.Approvals(ctx, pr.Number)
+	if err != nil {
+		return err
+	}
+	var seen []string
+	for _, approval := range approvals {
+		// Where a repository is public, anyone can approve.
+		if may, err := r.forge.CanWrite(ctx, approval.By); err != nil {
+			return err
+		} else if may && approval.By.ID != pr.Author.ID {
+			m.Approvers, seen = append(m.Approvers, approval.By.Name), append(seen, p.seenBy(approval)...)
+		}
+	}
+	for _, held := range p.Last.Holds {
+		if m.Holds = append(m.Holds, held.ID); slices.Contains(seen, held.ID) {
+			m.Reviewed = append(m.Reviewed, held)
+		}
+	}
+	r.options.Log.Info("merged", "pull", pr.Number, "revision", pr.Merged, "approvers", strings.Join(m.Approvers, ","))
+	if err := store.Put(r.store, mergedKey(pr.Number), m); err != nil {
+		return err
+	}
+	r.Ended.Ring()
+	return r.loadGrants()
+}
+
+// seenBy returns the holds that an approval is of: those that the comment had at the
+// time, or else those of the first plan of the commit that was approved.
+func (p *pull) seenBy(approval forge.Approval) (holds []string) {
+	first := true
+	for _, plan := range p.Shown {
+		if plan.Head != approval.Head && approval.Head != "" {
+			continue
+		}
+		if first && approval.Head != "" || !plan.Since.After(approval.At) {
+			holds = plan.Holds
+		}
+		first = false
+	}
+	return holds
+}

@@ -1,0 +1,173 @@
+package review
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/windvane-dev/windvane/apply/store"
+	"github.com/windvane-dev/windvane/gitsource/forge"
+)
+
+const (
+	pullPrefix = "pull/"
+	// keptPlans is how many plans of a pull request an approval can go back to.
+	keptPlans = 50
+)
+
+func pullKey(number int) string { return fmt.Sprint(pullPrefix, number) }
+
+// pull is the record of an open pull request. PlanAll alone writes it.
+type pull struct {
+	Number int    `json:"number"`
+	Head   string `json:"head"`
+	conversation
+
+	// Last is what was last found out. Posted is the digest of what its comment says
+	// now, and Status is the one that Head has.
+	Last   result       `json:"last"`
+	Posted string       `json:"posted"`
+	Status forge.Status `json:"status"`
+	// Shown has the plans that reviewers could see, the oldest first.
+	Shown []shown `json:"shown"`
+}
+
+// result is a plan, or why there is none.
+type result struct {
+	// Subject is what was planned. It is empty if a plan has been asked for.
+	Subject string            `json:"subject"`
+	Applied map[string]string `json:"applied,omitempty"`
+	// Retry is set if the result may be different then.
+	Retry time.Time `json:"retry,omitzero"`
+
+	Head   string       `json:"head"`
+	Body   string       `json:"body"`
+	Status forge.Status `json:"status"`
+	// Holds are those that Body shows in full.
+	Holds []hold `json:"holds,omitempty"`
+	// Units are those that it touches, by cluster. It is nil if that is not known.
+	Units map[string][]string `json:"units"`
+}
+
+type hold struct {
+	ID      string   `json:"id"`
+	Cluster string   `json:"cluster"`
+	Digests []string `json:"digests"`
+}
+
+// shown is the holds that the comment has had for a commit, from some time on.
+type shown struct {
+	Head string `json:"head"`
+	// Since is by the forge's clock, as the times of approvals are.
+	Since time.Time `json:"since"`
+	Holds []string  `json:"holds"`
+}
+
+// PlanAll brings the comment and the status of each open pull request up to date.
+func (r *Reviewer) PlanAll(ctx context.Context) error {
+	var failed failures
+	for done := map[int]string{}; ctx.Err() == nil; {
+		view := r.view.Load()
+		left := slices.DeleteFunc(slices.Clone(*r.open.Load()), func(pr forge.PullRequest) bool {
+			return done[pr.Number] == pr.Head || view.Bases[pr.Base] == nil
+		})
+		if len(left) == 0 {
+			r.heads = done
+			break
+		}
+		// Someone is waiting for the plan of a push, and nobody for that of a base that has moved.
+		pr := left[max(0, slices.IndexFunc(left, func(pr forge.PullRequest) bool { return r.heads[pr.Number] != pr.Head }))]
+		done[pr.Number], r.heads[pr.Number] = pr.Head, pr.Head
+		failed.add(pr.Number, r.review(ctx, pr, view))
+	}
+	return failed.first
+}
+
+// errOvertaken means that a pull request has moved or ended. The next poll sees to it.
+var errOvertaken = errors.New("the pull request has changed")
+
+func (r *Reviewer) review(ctx context.Context, pr forge.PullRequest, view *View) error {
+	p, err := store.Get[pull](r.store, pullKey(pr.Number))
+	if err != nil {
+		return err
+	}
+	saved, _ := json.Marshal(p) // it is plain data
+	save := func() error {
+		now, _ := json.Marshal(p)
+		if slices.Equal(now, saved) || p.Head == "" {
+			return nil
+		}
+		saved = now
+		return store.Put(r.store, pullKey(pr.Number), p)
+	}
+
+	// A plan takes time, and a merge meanwhile must find the record.
+	if err = r.listen(ctx, pr, &p); err == nil {
+		err = save()
+	}
+	if err == nil && !p.upToDate(pr, view) {
+		err = r.plan(ctx, pr, view, &p)
+	}
+	if err == nil {
+		err = r.publish(ctx, &p, save)
+	}
+	if errors.Is(err, errOvertaken) {
+		err = nil
+	}
+	return errors.Join(err, save())
+}
+
+func (p *pull) subject(pr forge.PullRequest, view *View) string {
+	if !p.Allowed {
+		return pr.Head
+	}
+	return pr.Head + " into " + pr.Base + " at " + view.Bases[pr.Base].Revision()
+}
+
+func (p *pull) upToDate(pr forge.PullRequest, view *View) bool {
+	for unit, applied := range p.Last.Applied {
+		// One that is halfway through a change is worth waiting for.
+		if now, exists := view.Applied[unit]; now != applied && (now != "" || !exists) {
+			return false
+		}
+	}
+	return p.Last.Subject == p.subject(pr, view) && (p.Last.Retry.IsZero() || time.Now().Before(p.Last.Retry))
+}
+
+// publish records what the comment shows before the status says that it may be merged.
+func (r *Reviewer) publish(ctx context.Context, p *pull, save func() error) error {
+	var ids []string
+	for _, held := range p.Last.Holds {
+		ids = append(ids, held.ID)
+	}
+	if digest := r.store.Key().Digest("comment", p.Last.Body); p.Posted != digest {
+		comment, err := r.comment(ctx, p.Number, p.CommentID, p.Last.Body)
+		if err != nil {
+			// It may have been added all the same, so it is looked for before the next try.
+			p.Quiet = false
+			return err
+		}
+		p.CommentID, p.Posted = comment.ID, digest
+		if last := len(p.Shown) - 1; p.Last.Units != nil && (last < 0 || p.Shown[last].Head != p.Head || !slices.Equal(p.Shown[last].Holds, ids)) {
+			p.Shown = append(p.Shown[max(0, len(p.Shown)+1-keptPlans):], shown{Head: p.Head, Since: comment.Updated, Holds: ids})
+		}
+		if err := save(); err != nil {
+			return err
+		}
+	}
+	return r.mark(ctx, p, p.Last.Status)
+}
+
+func (r *Reviewer) mark(ctx context.Context, p *pull, status forge.Status) (err error) {
+	if status.Name = path.Join("windvane/plan", r.options.Path); status == p.Status {
+		return nil
+	}
+	if err = r.setStatus(ctx, p.Head, status); err == nil {
+		p.Status = status
+	}
+	return err
+}

@@ -1,0 +1,95 @@
+package review
+
+import (
+	"context"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/windvane-dev/windvane/gitsource/forge"
+)
+
+// clockGrain is more than that of a forge's times: a second comment within it leaves
+// a pull request's time as it was.
+const clockGrain = 2 * time.Second
+
+// conversation is how far a pull request's comments have been read.
+type conversation struct {
+	CommentID int64 `json:"commentId"`
+	// Allowed is set if the head may be planned, which runs its code.
+	Allowed bool `json:"allowed"`
+	// Read is the ID of the last comment that was there with the head.
+	Read int64 `json:"read"`
+	// Updated is the pull request's, as it was first seen at Noticed. Quiet is set once
+	// no comment can have been missed.
+	Updated time.Time `json:"updated"`
+	Noticed time.Time `json:"noticed"`
+	Quiet   bool      `json:"quiet"`
+}
+
+var planCommand = regexp.MustCompile(`^\s*/windvane[ \t]+plan(?:[ \t]+([0-9a-f]{7,}))?[ \t]*(?:\r?\n|$)`)
+
+// listen finds out whether the head may be planned, and whether someone asks for that.
+func (r *Reviewer) listen(ctx context.Context, pr forge.PullRequest, p *pull) error {
+	moved, c := p.Head != pr.Head, p.conversation
+	if moved || !c.Updated.Equal(pr.Updated) {
+		c.Updated, c.Noticed, c.Quiet = pr.Updated, time.Now(), false
+	}
+	if c.Quiet {
+		return nil
+	}
+	c.Quiet = time.Since(c.Noticed) > clockGrain
+	comments, err := r.forge.Comments(ctx, pr.Number)
+	if err != nil {
+		return err
+	}
+	c.CommentID = r.ownComment(comments, "plan")
+	if moved {
+		if c.Allowed = false; !pr.Fork {
+			if c.Allowed, err = r.forge.CanWrite(ctx, pr.Author); err != nil {
+				return err
+			}
+		}
+	}
+
+	asked, read := false, c.Read
+	for _, comment := range comments {
+		c.Read = max(c.Read, comment.ID)
+		command := planCommand.FindStringSubmatch(comment.Body)
+		// A comment from before the head was seen may be about another commit. A short
+		// hash does not settle that, since one can be made to match.
+		if command == nil || asked || !strings.HasPrefix(pr.Head, command[1]) || moved && command[1] != pr.Head || !moved && comment.ID <= read {
+			continue
+		}
+		if asked, err = r.forge.CanWrite(ctx, comment.Author); err != nil {
+			return err
+		}
+		if asked {
+			r.options.Log.Info("plan asked for", "pull", pr.Number, "revision", pr.Head, "by", comment.Author.Name)
+		}
+	}
+	if asked {
+		// The comment must not be about a push that the list of pull requests lacks.
+		if err := r.stillAt(ctx, pr); err != nil {
+			return err
+		}
+		c.Allowed, p.Last.Subject = true, ""
+	}
+	if moved {
+		p.Status = forge.Status{}
+	}
+	if c.CommentID != p.CommentID {
+		p.Posted = ""
+	}
+	p.Number, p.Head, p.conversation = pr.Number, pr.Head, c
+	return nil
+}
+
+// stillAt returns errOvertaken unless the pull request is as it was.
+func (r *Reviewer) stillAt(ctx context.Context, pr forge.PullRequest) error {
+	now, err := r.forge.PullRequest(ctx, pr.Number)
+	if err == nil && (!now.Open || now.Head != pr.Head || now.Base != pr.Base) {
+		return errOvertaken
+	}
+	return err
+}
