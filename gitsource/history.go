@@ -86,6 +86,14 @@ func (c *Commit) Contains(revision string) bool {
 	return c.ancestors[wanted]
 }
 
+// Empty reports whether the commit has one parent, and the same files as that.
+func (c *Commit) Empty() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	parent, err := c.object.Parent(0)
+	return err == nil && c.object.NumParents() == 1 && parent.TreeHash == c.root
+}
+
 // walk lists commits from head back to those in stop, and reports whether every
 // path ended at one of them.
 func (c *Commit) walk(head plumbing.Hash, stop map[plumbing.Hash]bool) (commits []*object.Commit, stopped bool) {

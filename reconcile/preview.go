@@ -185,7 +185,10 @@ func (v *previewer) collect(shown func(*cluster) bool) api.Plan {
 			}
 			if !v.wanted(u) {
 				// It was planned for another's sake, whose plan is in doubt if that failed.
-				unit = api.UnitPlan{Cluster: unit.Cluster, Unit: unit.Unit, Error: unit.Error}
+				unit = api.UnitPlan{Cluster: c.Name, Unit: u.id().Local(), Error: unit.Error}
+				if unit.Error == "" && !u.leaving() && len(u.desired.Problems) > 0 {
+					unit.Warnings = []string{"it cannot be planned, with this change or without: " + u.desired.Problems[0].Error()}
+				}
 			}
 			if len(unit.Steps)+len(unit.Warnings) > 0 || unit.Note != "" || unit.Error != "" {
 				plan.Units = append(plan.Units, unit)

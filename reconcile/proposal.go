@@ -20,21 +20,19 @@ type proposals struct {
 
 // plan shows the units in which the result of a merge differs from its base, on
 // each cluster that would get it now or once it is promoted.
-func (p proposals) plan(ctx context.Context, view *review.View, branch string, merged *gitsource.Commit) (review.Plan, error) {
-	sources := map[spec.Source]spec.Fetched{}
+func (p proposals) plan(ctx context.Context, view *review.View, proposal review.Proposal) (review.Plan, error) {
+	branch, sources := proposal.Branch, map[spec.Source]spec.Fetched{}
 	base, err := p.planner.newPreviewer(ctx, p.renderer, treesWith(view, branch, view.Bases[branch]), sources)
 	if err != nil {
 		return review.Plan{}, err
 	}
-	v, err := p.planner.newPreviewer(ctx, p.renderer, treesWith(view, branch, merged), sources)
+	v, err := p.planner.newPreviewer(ctx, p.renderer, treesWith(view, branch, proposal.Merged), sources)
 	if err != nil {
 		return review.Plan{}, err
 	}
-	v.base, v.wanted = base.fleet, v.touchedFrom(base.fleet)
-	before, _ := view.Bases[branch].Hash(".")
-	if after, _ := merged.Hash("."); after == before {
-		// A pull request that changes nothing puts what is held up for review.
-		v.wanted = func(u *unit) bool { return u.Hold != nil }
+	touched := v.touchedFrom(base.fleet)
+	v.base, v.wanted = base.fleet, func(u *unit) bool {
+		return touched(u) || proposal.Held && u.Hold != nil || slices.Contains(proposal.Also[u.cluster.Name], u.id().Local())
 	}
 	v.walk(ctx)
 

@@ -58,6 +58,10 @@ func (f *fleet) decide(now time.Time) (due []*unit) {
 			if u.Kind == spec.KindApp && (u.blocked.Phase != "" || u.Tried != goal) {
 				u.cancel()
 			}
+			// What it last came to says nothing of a commit that it has yet to try.
+			if u.blocked.Phase == "" && u.Tried != goal && u.outdated(goal) {
+				u.Outcome = api.Unit{Phase: api.Progressing}
+			}
 		case u.blocked.Phase != "":
 		case u.Tried != goal || u.epoch != u.clusterEpoch() || u.poked || !now.Before(u.wake):
 			if u.outdated(goal) {

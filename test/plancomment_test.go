@@ -64,23 +64,25 @@ variable "url" {}
 variable "note" { default = "" }
 data "terraform_remote_state" "probe" {
   backend = "http"
-  config  = { address = "${var.url}/${var.note}" }
+  config  = { address = "${var.url}/${var.note}", username = try(regex("^/as/(.*)", pathexpand("~"))[0], "") }
 }
 resource "terraform_data" "thing" { input = var.note }`
 
 // probe is a server that each plan of probeModule calls.
 type probe struct {
 	url string
-	// calls has the module's note and the user of TF_HTTP_USERNAME.
+	// calls has the module's note and who made the plan: HOME is the one variable that a module can read by itself.
 	calls chan string
+	// stall makes every plan slow.
+	stall *atomic.Bool
 }
 
 // serveProbe keeps a plan whose note starts with "slow" waiting until the scenario ends.
 func (s *scenario) serveProbe() probe {
-	p := probe{calls: make(chan string, 1000)}
+	p := probe{calls: make(chan string, 1000), stall: &atomic.Bool{}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		user, _, _ := r.BasicAuth()
-		if p.calls <- r.URL.Path[1:] + " as " + user; strings.HasPrefix(r.URL.Path, "/slow") {
+		if p.calls <- r.URL.Path[1:] + " as " + user; strings.HasPrefix(r.URL.Path, "/slow") || p.stall.Load() {
 			select {
 			case <-s.Context().Done():
 			case <-r.Context().Done():
@@ -144,7 +146,7 @@ func TestAForkIsPlannedOnlyOnceAMaintainerAsksForThatCommit(t *testing.T) {
 func TestAPullRequestIsPlannedWithTheBasesReadOnlyCredentials(t *testing.T) {
 	s := newHosted(t, forges.NewGitHub)
 	p := s.serveProbe()
-	const env, planEnv = "env: {TF_HTTP_USERNAME: writer}", "planEnv: {TF_HTTP_USERNAME: reader}"
+	const env, planEnv = "env: {HOME: /as/writer}", "planEnv: {HOME: /as/reader}"
 	s.start(p.repo(p.stack("net", "main", env, planEnv), p.stack("dns", "untouched", env)))
 	require.Equal(t, []string{"main as writer", "untouched as writer"}, p.take())
 
@@ -235,4 +237,20 @@ func TestAForgeOutageStopsNothingAndIsCaughtUpWith(t *testing.T) {
 	broken := s.pushValue("[")
 	assert.Contains(t, s.awaitMark(broken, "windvane/apply/NAME", forge.Failure).Description, "apps/shop/a.yaml:")
 	assert.Empty(t, s.site.Statuses(pushed), "a commit that came and went in the outage is left alone")
+}
+
+func TestAStackThatIsBeingCheckedIsNotReadyAtACommitThatChangesIt(t *testing.T) {
+	s := newScenario(t)
+	p := s.serveProbe()
+	first := s.push(p.repo(p.stack("net", "main")))
+	s.once(api.Ready)
+	p.take()
+	p.stall.Store(true)
+	s.serve()
+	s.eventually("its check to hang", func() bool { return len(p.calls) > 0 })
+
+	s.push(p.repo(p.stack("net", "changed")))
+
+	status := s.awaitThat("the commit", func(api.Cluster) bool { return true })
+	assert.Equal(t, []string{string(api.Progressing), first}, []string{string(status.Phase), status.AppliedRevision})
 }

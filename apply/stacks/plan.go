@@ -97,15 +97,19 @@ func (p *Plan) finish(err error) (*Plan, error) {
 }
 
 func (p *Plan) make(ctx context.Context, w *workdir) error {
+	var err error
+	p.record, err = store.Get[record](p.runner.options.Store, recordKey(p.stack.ID))
+	p.mask = secrets.NewMask(p.stack.Secrets, p.record.Secrets)
 	turns := p.runner.planning
 	if w.preview {
 		turns = p.runner.previewing
 	}
-	turns <- struct{}{}
-	defer func() { <-turns }()
-	var err error
-	p.record, err = store.Get[record](p.runner.options.Store, recordKey(p.stack.ID))
-	p.mask = secrets.NewMask(p.stack.Secrets, p.record.Secrets)
+	select {
+	case turns <- struct{}{}:
+		defer func() { <-turns }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	if p.stack.Remove && p.record.Desired == nil && p.stack.Resources > 0 {
 		p.record.Desired, p.record.Resources = p.stack.Desired, p.stack.Resources
 	}

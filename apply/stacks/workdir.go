@@ -28,6 +28,8 @@ const (
 
 	// interruptGrace is how long an interrupted OpenTofu has to save its state.
 	interruptGrace = time.Hour
+	// previewGrace is that of a preview, which has none to save.
+	previewGrace = 3 * time.Second
 )
 
 // usualEnv is what OpenTofu gets of the daemon's environment.
@@ -126,7 +128,10 @@ func (r *Runner) open(ctx context.Context, w *workdir) error {
 	if err := os.WriteFile(w.moduleFile(varsFile), inputs, 0o600); err != nil {
 		return err
 	}
-	if w.Terraform, err = newTerraform(w.moduleFile(""), program.path, w.env); err != nil || !fresh {
+	if w.Terraform, err = newTerraform(w.moduleFile(""), program.path, w.env); err == nil && w.preview {
+		err = w.SetWaitDelay(previewGrace)
+	}
+	if err != nil || !fresh {
 		return err
 	}
 	if err := w.init(ctx, settings); err != nil {

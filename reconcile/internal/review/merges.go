@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -157,11 +158,11 @@ func (r *Reviewer) recordMerge(ctx context.Context, pr forge.PullRequest, p *pul
 		return err
 	}
 	var seen []string
+	var doubt error
 	for _, approval := range approvals {
 		// Where a repository is public, anyone can approve.
-		if may, err := r.forge.CanWrite(ctx, approval.By); err != nil {
-			return err
-		} else if may && approval.By.ID != pr.Author.ID {
+		may, err := r.forge.CanWrite(ctx, approval.By)
+		if doubt = cmp.Or(doubt, err); may && approval.By.ID != pr.Author.ID {
 			m.Approvers, seen = append(m.Approvers, approval.By.Name), append(seen, p.seenBy(approval)...)
 		}
 	}
@@ -169,6 +170,9 @@ func (r *Reviewer) recordMerge(ctx context.Context, pr forge.PullRequest, p *pul
 		if m.Holds = append(m.Holds, held.ID); slices.Contains(seen, held.ID) {
 			m.Reviewed = append(m.Reviewed, held)
 		}
+	}
+	if doubt != nil && len(m.Reviewed) < len(m.Holds) {
+		return doubt
 	}
 	r.options.Log.Info("merged", "pull", pr.Number, "revision", pr.Merged, "approvers", strings.Join(m.Approvers, ","))
 	if err := store.Put(r.store, mergedKey(pr.Number), m); err != nil {

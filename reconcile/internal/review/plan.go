@@ -27,14 +27,14 @@ type planning struct {
 func (r *Reviewer) plan(ctx context.Context, pr forge.PullRequest, view *View, p *pull) error {
 	var res result
 	if !p.Allowed {
-		res = r.notAllowed(pr)
+		res = r.notAllowed(pr, p.Doubt)
 	} else {
 		if p.Status.State == "" {
 			_ = r.mark(ctx, p, forge.Status{State: forge.Pending, Description: "Planning"}) // the status that follows reports a failure
 		}
 		began := time.Now()
 		var err error
-		if res, err = r.planMerge(ctx, pr, view); err == nil {
+		if res, err = r.planMerge(ctx, pr, view, p.Last); err == nil {
 			err = r.stillAt(ctx, pr)
 		}
 		if err != nil {
@@ -47,7 +47,7 @@ func (r *Reviewer) plan(ctx context.Context, pr forge.PullRequest, view *View, p
 	return nil
 }
 
-func (r *Reviewer) planMerge(ctx context.Context, pr forge.PullRequest, view *View) (result, error) {
+func (r *Reviewer) planMerge(ctx context.Context, pr forge.PullRequest, view *View, last result) (result, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	r.underWay.Store(&planning{pr, cancel})
@@ -55,10 +55,10 @@ func (r *Reviewer) planMerge(ctx context.Context, pr forge.PullRequest, view *Vi
 	defer stop()
 
 	base := view.Bases[pr.Base].Revision()
-	merged, err := r.merge(limited, pr, base)
+	proposal, err := r.propose(limited, pr, view.Bases[pr.Base], last)
 	var plan Plan
 	if err == nil {
-		plan, err = r.options.Plan(limited, view, pr.Base, merged)
+		plan, err = r.options.Plan(limited, view, proposal)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -77,7 +77,28 @@ func (r *Reviewer) planMerge(ctx context.Context, pr forge.PullRequest, view *Vi
 	return r.planned(pr, base, plan), nil
 }
 
-func (r *Reviewer) merge(ctx context.Context, pr forge.PullRequest, base string) (*gitsource.Commit, error) {
+func (r *Reviewer) propose(ctx context.Context, pr forge.PullRequest, base *gitsource.Commit, last result) (Proposal, error) {
+	head, err := r.fetch(ctx, pr)
+	if err != nil {
+		return Proposal{}, err
+	}
+	merged, err := r.options.Mirror.Merge(ctx, base.Revision(), pr.Head)
+	if err != nil {
+		return Proposal{}, err
+	}
+	proposal := Proposal{Branch: pr.Base, Merged: merged}
+	before, _ := base.Hash(".")
+	if after, _ := merged.Hash("."); after == before {
+		// An empty commit puts what is held up for review. Any other has reached the base
+		// already, perhaps by a merge that the forge has yet to notice, and keeps its plan.
+		if proposal.Held = head.Empty(); last.Head == pr.Head {
+			proposal.Also = last.Units
+		}
+	}
+	return proposal, nil
+}
+
+func (r *Reviewer) fetch(ctx context.Context, pr forge.PullRequest) (*gitsource.Commit, error) {
 	tips, err := r.options.Mirror.Tips(ctx, func(name string) bool { return name == pr.Ref || name == "refs/heads/"+pr.Base })
 	if err != nil {
 		return nil, err
@@ -89,13 +110,15 @@ func (r *Reviewer) merge(ctx context.Context, pr forge.PullRequest, base string)
 	if tips[i].Refused != nil {
 		return nil, tips[i].Refused
 	}
-	return r.options.Mirror.Merge(ctx, base, pr.Head)
+	return r.options.Mirror.Commit(pr.Head)
 }
 
-func (r *Reviewer) notAllowed(pr forge.PullRequest) result {
+func (r *Reviewer) notAllowed(pr forge.PullRequest, doubt bool) result {
 	why := "Its author has no write access to this repository"
 	if pr.Fork {
 		why = "It comes from a fork"
+	} else if doubt {
+		why = "Windvane cannot tell whether its author has write access (`windvane status` says why)"
 	}
 	return r.notPlanned(pr, forge.Pending, "Waits for a maintainer to comment /windvane plan", why+
 		", and a plan runs its code with the daemon's credentials. A maintainer who has read all of this commit can now comment `/windvane plan`. "+

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -69,7 +70,7 @@ type shown struct {
 
 // PlanAll brings the comment and the status of each open pull request up to date.
 func (r *Reviewer) PlanAll(ctx context.Context) error {
-	var failed failures
+	var failed, doubts failures
 	for done := map[int]string{}; ctx.Err() == nil; {
 		view := r.view.Load()
 		left := slices.DeleteFunc(slices.Clone(*r.open.Load()), func(pr forge.PullRequest) bool {
@@ -82,15 +83,15 @@ func (r *Reviewer) PlanAll(ctx context.Context) error {
 		// Someone is waiting for the plan of a push, and nobody for that of a base that has moved.
 		pr := left[max(0, slices.IndexFunc(left, func(pr forge.PullRequest) bool { return r.heads[pr.Number] != pr.Head }))]
 		done[pr.Number], r.heads[pr.Number] = pr.Head, pr.Head
-		failed.add(pr.Number, r.review(ctx, pr, view))
+		failed.add(pr.Number, r.review(ctx, pr, view, &doubts))
 	}
-	return failed.first
+	return cmp.Or(failed.first, doubts.first)
 }
 
 // errOvertaken means that a pull request has moved or ended. The next poll sees to it.
 var errOvertaken = errors.New("the pull request has changed")
 
-func (r *Reviewer) review(ctx context.Context, pr forge.PullRequest, view *View) error {
+func (r *Reviewer) review(ctx context.Context, pr forge.PullRequest, view *View, doubts *failures) error {
 	p, err := store.Get[pull](r.store, pullKey(pr.Number))
 	if err != nil {
 		return err
@@ -106,7 +107,7 @@ func (r *Reviewer) review(ctx context.Context, pr forge.PullRequest, view *View)
 	}
 
 	// A plan takes time, and a merge meanwhile must find the record.
-	if err = r.listen(ctx, pr, &p); err == nil {
+	if err = r.listen(ctx, pr, &p, doubts); err == nil {
 		err = save()
 	}
 	if err == nil && !p.upToDate(pr, view) {
@@ -123,7 +124,7 @@ func (r *Reviewer) review(ctx context.Context, pr forge.PullRequest, view *View)
 
 func (p *pull) subject(pr forge.PullRequest, view *View) string {
 	if !p.Allowed {
-		return pr.Head
+		return fmt.Sprint(pr.Head, " ", p.Doubt)
 	}
 	return pr.Head + " into " + pr.Base + " at " + view.Bases[pr.Base].Revision()
 }

@@ -40,8 +40,16 @@ type Options struct {
 	Approves bool
 	// Granted rings when there are new grants.
 	Granted chore.Bell
-	// Plan plans the result of a merge into one of the view's bases.
-	Plan func(ctx context.Context, view *View, branch string, merged *gitsource.Commit) (Plan, error)
+	Plan    func(context.Context, *View, Proposal) (Plan, error)
+}
+
+// Proposal is the result of a merge into one of a view's bases.
+type Proposal struct {
+	Branch string
+	Merged *gitsource.Commit
+	// Held has the plan show every unit that is held, and Also some more, by cluster.
+	Held bool
+	Also map[string][]string
 }
 
 // View is how the fleet stands. Nothing changes it.

@@ -78,7 +78,7 @@ func wantedMarks(c api.Cluster, marks []mark, view *View) map[string]forge.Statu
 		wanted[c.Revision] = forge.Status{State: forge.Success, Description: "Applied"}
 	case applied:
 	case c.Phase == api.Progressing:
-		wanted[c.Revision] = forge.Status{State: forge.Pending, Description: "Being applied"}
+		wanted[c.Revision] = forge.Status{State: forge.Pending, Description: "Not applied yet"} // GitLab keeps this while it stays pending
 	default:
 		wanted[c.Revision] = forge.Status{State: forge.Pending, Description: cmp.Or(firstLine(c.Message), string(c.Phase))}
 	}

@@ -18,6 +18,8 @@ type conversation struct {
 	CommentID int64 `json:"commentId"`
 	// Allowed is set if the head may be planned, which runs its code.
 	Allowed bool `json:"allowed"`
+	// Doubt is set while the forge does not tell whether the author may write.
+	Doubt bool `json:"doubt"`
 	// Read is the ID of the last comment that was there with the head.
 	Read int64 `json:"read"`
 	// Updated is the pull request's, as it was first seen at Noticed. Quiet is set once
@@ -30,7 +32,8 @@ type conversation struct {
 var planCommand = regexp.MustCompile(`^\s*/windvane[ \t]+plan(?:[ \t]+([0-9a-f]{7,}))?[ \t]*(?:\r?\n|$)`)
 
 // listen finds out whether the head may be planned, and whether someone asks for that.
-func (r *Reviewer) listen(ctx context.Context, pr forge.PullRequest, p *pull) error {
+// A user whose access cannot be told counts as having none, and is asked about again.
+func (r *Reviewer) listen(ctx context.Context, pr forge.PullRequest, p *pull, doubts *failures) error {
 	moved, c := p.Head != pr.Head, p.conversation
 	if moved || !c.Updated.Equal(pr.Updated) {
 		c.Updated, c.Noticed, c.Quiet = pr.Updated, time.Now(), false
@@ -44,15 +47,19 @@ func (r *Reviewer) listen(ctx context.Context, pr forge.PullRequest, p *pull) er
 		return err
 	}
 	c.CommentID = r.ownComment(comments, "plan")
-	if moved {
+	canWrite := func(user forge.User) (may, doubt bool) {
+		may, err := r.forge.CanWrite(ctx, user)
+		doubts.add(pr.Number, err)
+		c.Quiet = c.Quiet && err == nil
+		return may, err != nil
+	}
+	if moved || c.Doubt && !c.Allowed {
 		if c.Allowed = false; !pr.Fork {
-			if c.Allowed, err = r.forge.CanWrite(ctx, pr.Author); err != nil {
-				return err
-			}
+			c.Allowed, c.Doubt = canWrite(pr.Author)
 		}
 	}
 
-	asked, read := false, c.Read
+	asked, unsure, read := false, false, c.Read
 	for _, comment := range comments {
 		c.Read = max(c.Read, comment.ID)
 		command := planCommand.FindStringSubmatch(comment.Body)
@@ -61,10 +68,8 @@ func (r *Reviewer) listen(ctx context.Context, pr forge.PullRequest, p *pull) er
 		if command == nil || asked || !strings.HasPrefix(pr.Head, command[1]) || moved && command[1] != pr.Head || !moved && comment.ID <= read {
 			continue
 		}
-		if asked, err = r.forge.CanWrite(ctx, comment.Author); err != nil {
-			return err
-		}
-		if asked {
+		may, doubt := canWrite(comment.Author)
+		if asked, unsure = may, unsure || doubt; asked {
 			r.options.Log.Info("plan asked for", "pull", pr.Number, "revision", pr.Head, "by", comment.Author.Name)
 		}
 	}
@@ -74,6 +79,8 @@ func (r *Reviewer) listen(ctx context.Context, pr forge.PullRequest, p *pull) er
 			return err
 		}
 		c.Allowed, p.Last.Subject = true, ""
+	} else if unsure && !moved {
+		c.Read = read
 	}
 	if moved {
 		p.Status = forge.Status{}
