@@ -51,7 +51,11 @@ type trailer struct {
 	Author   string    `json:"author"`
 	Revision string    `json:"revision"`
 	Read     time.Time `json:"read"`
+	// Behind has the IDs of the clusters that it still waits for. It is nil for all.
+	Behind []string `json:"behind,omitempty"`
 }
+
+func (t trailer) isFor(c *cluster) bool { return t.Behind == nil || slices.Contains(t.Behind, c.ID) }
 
 func (r *Reconciler) readTrailers(commit *gitsource.Commit) {
 	h := &r.fleet.history
@@ -81,7 +85,7 @@ func (r *Reconciler) matchTrailers() {
 	h := &r.fleet.history
 	h.Pending = slices.DeleteFunc(h.Pending, func(t trailer) bool {
 		for u := range r.fleet.units() {
-			if u.Hold != nil && u.Hold.ID == t.ID {
+			if u.Hold != nil && u.Hold.ID == t.ID && t.isFor(u.cluster) {
 				r.approve(u, "by", byTrailer, "author", t.Author, "revision", t.Revision)
 				return true
 			}
@@ -90,16 +94,27 @@ func (r *Reconciler) matchTrailers() {
 	})
 }
 
-// expireTrailers keeps an approval from lying in wait for a later change.
-func (r *Reconciler) expireTrailers(now time.Time) {
-	h := &r.fleet.history
-	h.Pending = slices.DeleteFunc(h.Pending, func(t trailer) bool {
-		expired := now.Sub(t.Read) >= trailerLife
-		if expired {
-			r.log.Warn("a trailer approves nothing that is held; `windvane status` shows the current IDs", "id", t.ID, "revision", t.Revision)
+// expireTrailers keeps an approval from lying in wait for a later change. Once the
+// daemon has been idle, it is only for the clusters that have yet to get its commit.
+func (r *Reconciler) expireTrailers(now time.Time, idle bool) {
+	f := r.fleet
+	var kept []trailer
+	for _, t := range f.history.Pending {
+		if idle || t.Behind == nil && now.Sub(t.Read) >= trailerLife {
+			var behind []string
+			for _, c := range f.sortedClusters() {
+				if c.desired != nil && t.isFor(c) && !f.commits.contains(c.Pin, t.Revision) && f.commits.head.Contains(t.Revision) {
+					behind = append(behind, c.ID)
+				}
+			}
+			if t.Behind = behind; behind == nil || now.Sub(t.Read) >= review.ApprovalLife {
+				r.log.Warn("a trailer approves nothing that is held; `windvane status` shows the current IDs", "id", t.ID, "revision", t.Revision)
+				continue
+			}
 		}
-		return expired
-	})
+		kept = append(kept, t)
+	}
+	f.history.Pending = kept
 }
 
 // matchReviews releases each hold whose steps are exactly those that merged pull

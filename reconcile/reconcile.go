@@ -149,10 +149,7 @@ func (r *Reconciler) schedule(now time.Time) (due []*unit) {
 		return nil
 	}
 	r.stale = r.fleet.promote(now) || r.stale || r.fleet.links != r.fleet.linksDigest()
-	if len(due) == 0 && r.running == 0 && !r.stale && !r.fetchingTips {
-		r.expireTrailers(now.Add(trailerLife))
-	}
-	r.expireTrailers(now)
+	r.expireTrailers(now, len(due) == 0 && r.running == 0 && !r.stale && !r.fetchingTips)
 	return due
 }
 

@@ -34,7 +34,10 @@ func (f *fleet) report() api.Status {
 		summary, wait := c.withCourse(f.summarize(c))
 		report := api.Cluster{
 			Name: c.Name, Phase: summary.Phase, Message: summary.Message, Revision: c.Revision, AppliedRevision: c.AppliedRevision, Pause: c.Pause,
-			Ref: c.Ref, Waiting: wait, Expedited: c.Expedited, Stacks: map[string]api.Stack{}, Apps: map[string]api.App{},
+			Waiting: wait, Expedited: c.Expedited, Stacks: map[string]api.Stack{}, Apps: map[string]api.App{},
+		}
+		if c.Revision == c.Pin {
+			report.Ref = c.Ref
 		}
 		for _, u := range c.sortedUnits() {
 			if u.shown().Phase == api.AwaitingApproval {

@@ -254,3 +254,18 @@ func TestAStackThatIsBeingCheckedIsNotReadyAtACommitThatChangesIt(t *testing.T) 
 	status := s.awaitThat("the commit", func(api.Cluster) bool { return true })
 	assert.Equal(t, []string{string(api.Progressing), first}, []string{string(status.Phase), status.AppliedRevision})
 }
+
+func TestAnAppsTokenGoesToNoOtherServer(t *testing.T) {
+	s := newHosted(t, forges.NewGitHubApp)
+	var credentials atomic.Pointer[string]
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		credentials.Store(new(r.Header.Get("Authorization")))
+		w.WriteHeader(http.StatusNotFound)
+	}))
+	t.Cleanup(other.Close)
+
+	s.start(files{"clusters/cluster.yaml": cluster(), "clusters/shop.yaml": app("shop", "source: {repo: '"+other.URL+"/shop.git', ref: v1}")})
+
+	s.await(api.Failed)
+	assert.Equal(t, new(""), credentials.Load())
+}

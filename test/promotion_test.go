@@ -1,6 +1,7 @@
 package test
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"syscall"
@@ -338,4 +339,24 @@ func TestSyncFetchesNowAndExitsAsTheClusterStands(t *testing.T) {
 	assert.Contains(t, s.windvane(1, "sync", "--now", ""), "CLUSTER is empty")
 	git.down.Store(true)
 	assert.Contains(t, s.windvane(1, "sync"), "503")
+}
+
+func TestATrailerWaitsForItsCommitToBePromoted(t *testing.T) {
+	s := newScenario(t)
+	s.write(twoClusters("follow: {tag: release-*}"))
+	s.push(files{"apps/shop/volume.yaml": volumeClaim, "clusters/shop.yaml": everywhere("shop", "wait: false")})
+	s.pushTag("release-1")
+	s.once(api.Ready)
+	s.remove("apps/shop/volume.yaml")
+	var plan api.Plan
+	require.NoError(t, json.Unmarshal([]byte(s.windvane(0, "plan", "--state-dir", s.state, "-o", "json")), &plan))
+	require.Len(t, plan.Units, 2)
+	s.approveByTrailer(api.Hold{ID: plan.Units[0].HoldID}, api.Hold{ID: plan.Units[1].HoldID})
+	s.once(api.Ready)
+	s.uid("PersistentVolumeClaim", prod+"/data")
+
+	s.pushTag("release-2")
+	s.once(api.Ready)
+
+	s.awaitGone("PersistentVolumeClaim", prod+"/data")
 }

@@ -89,9 +89,9 @@ func (f *Fetcher) find(ctx context.Context, source spec.Source) (found, error) {
 
 func (f *Fetcher) findCommit(ctx context.Context, source spec.Source) (found, error) {
 	options := f.own
-	options.URL, options.Token = source.URL, source.Password
+	options.URL, options.Token, options.FreshToken = source.URL, source.Password, nil
 	if source.Tenant == "" && source.Password == "" && spec.SameServer(source.URL, f.own.URL) {
-		options.Token = f.own.Token
+		options.Token, options.FreshToken = f.own.Token, f.own.FreshToken
 	}
 	if source.Tenant != "" && !strings.HasPrefix(source.URL, "http") {
 		return found{}, errors.New("a tenant's App cannot use the daemon's SSH key. Use an https URL, and a token")

@@ -35,9 +35,10 @@ func (b Bell) Ring() {
 // Chore is work that is done again whenever there is news.
 type Chore struct {
 	Bell Bell
-	// Settle is how long a ring waits for more news.
+	// Settle is how long a ring waits for more news. With none, someone is waiting, and
+	// a ring also ends the pause after a failure.
 	Settle time.Duration
-	// Interval bounds the pause after a failure, which no ring cuts short.
+	// Interval bounds the pause after a failure.
 	Interval time.Duration
 	Do       func(context.Context) error
 	// Report takes the result of each round.
@@ -46,13 +47,21 @@ type Chore struct {
 
 // Run does rounds until ctx ends.
 func (c Chore) Run(ctx context.Context) {
+	var retry <-chan time.Time
 	for failures := 0; ; {
-		pause := c.Settle
-		if failures > 0 {
-			pause = Backoff(failures, max(c.Interval, firstRetry))
-			c.Bell.Ring()
+		bell := c.Bell
+		if failures > 0 && c.Settle > 0 {
+			bell = nil
 		}
-		if !receive(ctx, c.Bell) || !receive(ctx, time.After(pause)) {
+		select {
+		case <-bell:
+		case <-retry:
+		case <-ctx.Done():
+			return
+		}
+		select {
+		case <-time.After(c.Settle):
+		case <-ctx.Done():
 			return
 		}
 		select {
@@ -60,7 +69,9 @@ func (c Chore) Run(ctx context.Context) {
 		default:
 		}
 		if failures++; c.Once(ctx) == nil {
-			failures = 0
+			failures, retry = 0, nil
+		} else {
+			retry = time.After(Backoff(failures, max(c.Interval, firstRetry)))
 		}
 	}
 }
@@ -68,17 +79,8 @@ func (c Chore) Run(ctx context.Context) {
 // Once does one round.
 func (c Chore) Once(ctx context.Context) error {
 	err := c.Do(ctx)
-	if ctx.Err() != context.Canceled {
+	if ctx.Err() == nil {
 		c.Report(err)
 	}
 	return err
-}
-
-func receive[T any](ctx context.Context, from <-chan T) bool {
-	select {
-	case <-from:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

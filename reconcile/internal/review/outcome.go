@@ -14,8 +14,8 @@ import (
 	"github.com/windvane-dev/windvane/reconcile/internal/markdown"
 )
 
-// mergeLife is how long a merge may take to reach a cluster, with its approval.
-const mergeLife = 90 * 24 * time.Hour
+// ApprovalLife is how long an approval waits for its commit to reach a cluster.
+const ApprovalLife = 90 * 24 * time.Hour
 
 // outcome is how a merge stands on one cluster.
 type outcome struct {
@@ -37,7 +37,7 @@ func (r *Reviewer) PostOutcomes(ctx context.Context) error {
 }
 
 func (r *Reviewer) postOutcome(ctx context.Context, m *merged, view *View) error {
-	if time.Since(m.Noticed) > mergeLife {
+	if time.Since(m.Noticed) > ApprovalLife {
 		return errors.Join(r.store.Delete(mergedKey(m.Number)), r.loadGrants())
 	}
 	if base := view.Bases[m.Base]; base == nil || m.Posted == "" && !base.Contains(m.Revision) {

@@ -139,7 +139,7 @@ func (d *daemon) serve(ctx context.Context, reconciler *reconcile.Reconciler) (s
 	}
 	d.server.Metrics = d.options.Metrics
 	httpServer := &http.Server{
-		Handler: server.New(reconciler, d.server), ReadHeaderTimeout: 10 * time.Second,
+		Handler: server.New(reconciler, d.server), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ErrorLog:    slog.NewLogLogger(d.options.Log.Handler(), slog.LevelWarn),
 	}
