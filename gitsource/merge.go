@@ -10,12 +10,15 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/storage/filesystem"
+	"github.com/go-git/go-git/v5/utils/diff"
+	"github.com/sergi/go-diff/diffmatchpatch"
 )
 
 // ErrCannotMerge means that someone has to bring two commits together by hand.
@@ -180,13 +183,23 @@ func mergeLines(base, ours, theirs string) (merged string, clean bool) {
 	return merged, err == nil
 }
 
-// lineEdits never has two edits that touch.
+// lineEdits never has two edits that touch. udiff's own search gives up on many
+// changes, and makes one edit of all the lines between them.
 func lineEdits(before, after string) (edits []udiff.Edit) {
-	for _, edit := range udiff.Lines(before, after) {
-		if last := len(edits) - 1; last >= 0 && edits[last].End == edit.Start {
-			edits[last].End, edits[last].New = edit.End, edits[last].New+edit.New
+	at := 0
+	for _, part := range diff.DoWithTimeout(before, after, time.Minute) {
+		if part.Type == diffmatchpatch.DiffEqual {
+			at += len(part.Text)
+			continue
+		}
+		if len(edits) == 0 || edits[len(edits)-1].End != at {
+			edits = append(edits, udiff.Edit{Start: at, End: at})
+		}
+		if last := &edits[len(edits)-1]; part.Type == diffmatchpatch.DiffInsert {
+			last.New += part.Text
 		} else {
-			edits = append(edits, edit)
+			at += len(part.Text)
+			last.End = at
 		}
 	}
 	return edits

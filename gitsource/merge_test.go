@@ -86,3 +86,17 @@ func TestAMergeFollowsRenamesAndNamesItsConflicts(t *testing.T) {
 	assert.ErrorContains(t, r.mergeAsGitDoes(base, write("image", "\x00\n"+text+"end\n"), write("image", "start\n\x00\n"+text)), "changed image")
 	assert.ErrorContains(t, r.mergeAsGitDoes(base, edit, git("checkout", "--orphan", "side-of-its-own")), "no commit in common")
 }
+
+func TestAMergeOfManyEditsToOneFileIsGits(t *testing.T) {
+	r := newRepo(t)
+	var text string
+	for i := range 300 {
+		text += fmt.Sprintf("---\nname: object%d\nkind: Thing\nversion: 1\nsize: small\n", i)
+	}
+	base := r.commit("Base", "all.yaml", text)
+	replace := func(from, to string) func() {
+		return func() { r.commit("Edit", "all.yaml", strings.ReplaceAll(text, from, to)) }
+	}
+
+	assert.NoError(t, r.mergeAsGitDoes(base, replace("version: 1", "version: 2"), replace("object150\n", "renamed\n")))
+}

@@ -25,6 +25,8 @@ const (
 	trailerLife = 24 * time.Hour
 	// seenTrailers is how many are remembered, against a rewritten history.
 	seenTrailers = 1000
+	// keptReleased bounds the approved steps that a unit remembers.
+	keptReleased = 1000
 )
 
 // Errors that callers can tell apart with [errors.Is].
@@ -117,37 +119,47 @@ func (r *Reconciler) expireTrailers(now time.Time, idle bool) {
 	f.history.Pending = kept
 }
 
-// matchReviews releases each hold whose steps are exactly those that merged pull
-// requests were approved for. A cluster that is promoted seldom may need several.
+// matchReviews releases each hold whose steps are those that merged pull requests
+// were approved for. A cluster that is promoted later may get several of these at
+// once, or one whose plan also had the steps of another, which are done by now.
 func (r *Reconciler) matchReviews() {
-	grants := r.outside.grants()
-	for _, c := range r.fleet.clusters {
-		c.Spent = slices.DeleteFunc(c.Spent, func(id string) bool {
-			return r.outside.reviews != nil && !slices.ContainsFunc(grants, func(g review.Grant) bool { return g.ID == id })
-		})
-	}
-	if len(grants) == 0 || r.fleet.desired == nil || !r.approvesBy(byReview) {
+	if r.outside.reviews == nil || r.fleet.desired == nil {
 		return
 	}
-	for u := range r.fleet.units() {
-		if u.Hold == nil {
-			continue
-		}
-		var ids, digests, reviews []string
-		for _, g := range grants {
-			if includes(u.Hold.Digests, g.Digests) && !slices.Contains(u.cluster.Spent, g.ID) && r.fleet.commits.contains(u.cluster.Pin, g.Revision) {
-				ids, digests, reviews = append(ids, g.ID), append(digests, g.Digests...), append(reviews, g.String())
+	grants := r.outside.reviews.Grants()
+	for _, c := range r.fleet.clusters {
+		c.Spent = slices.DeleteFunc(c.Spent, func(id string) bool {
+			return !slices.ContainsFunc(grants, func(g review.Grant) bool { return g.ID == id })
+		})
+		for _, u := range c.Units {
+			if len(grants) == 0 {
+				u.Released = nil
+			} else if u.Hold != nil && r.approvesBy(byReview) {
+				r.matchGrants(u, grants)
 			}
 		}
-		if includes(digests, u.Hold.Digests) {
-			u.cluster.Spent = append(u.cluster.Spent, ids...)
-			r.approve(u, "by", byReview, "review", strings.Join(reviews, "; "))
+	}
+}
+
+func (r *Reconciler) matchGrants(u *unit, grants []review.Grant) {
+	var ids, digests, reviews []string
+	c, known := u.cluster, slices.Concat(u.Hold.Digests, u.Released)
+	for _, g := range grants {
+		if u.Hold.overlaps(g.Digests) && includes(known, g.Digests) && !slices.Contains(c.Spent, g.ID) && r.fleet.commits.contains(c.Pin, g.Revision) {
+			ids, digests, reviews = append(ids, g.ID), append(digests, g.Digests...), append(reviews, g.String())
 		}
+	}
+	if includes(digests, u.Hold.Digests) {
+		c.Spent = append(c.Spent, ids...)
+		r.approve(u, "by", byReview, "review", strings.Join(reviews, "; "))
 	}
 }
 
 func (r *Reconciler) approve(u *unit, attributes ...any) {
 	r.log.With("cluster", u.cluster.Name, "unit", u.id().Local(), "id", u.Hold.ID).Info("approved", attributes...)
+	if r.outside.reviews != nil {
+		u.Released = slices.Concat(u.Released[max(0, len(u.Released)-keptReleased):], u.Hold.Digests)
+	}
 	u.Approval, u.poked = &approval{ID: u.Hold.ID, Digests: u.Hold.Digests}, true
 	u.Outcome, u.Hold = api.Unit{Phase: api.Progressing}, nil
 }

@@ -72,6 +72,8 @@ type unit struct {
 	Outcome  api.Unit  `json:"outcome"`
 	Hold     *hold     `json:"hold,omitempty"`
 	Approval *approval `json:"approval,omitempty"`
+	// Released has the digests of its approved steps, while some review waits to be used.
+	Released []string `json:"released,omitempty"`
 	// Touched is set before its first step is done.
 	Touched bool `json:"touched"`
 	// Tried is the goal of its last run.

@@ -77,3 +77,7 @@ func (a *approval) covers(h *hold) bool {
 func includes(all, some []string) bool {
 	return !slices.ContainsFunc(some, func(digest string) bool { return !slices.Contains(all, digest) })
 }
+
+func (h *hold) overlaps(digests []string) bool {
+	return slices.ContainsFunc(digests, func(digest string) bool { return slices.Contains(h.Digests, digest) })
+}

@@ -83,17 +83,10 @@ func (o *outside) polled() {
 	}
 }
 
-func (o *outside) grants() []review.Grant {
-	if o.reviews == nil {
-		return nil
-	}
-	return o.reviews.Grants()
-}
-
 // lookForMerge keeps steps that a merge has just approved from being reported as held.
 func (o *outside) lookForMerge(ctx context.Context, held *hold) {
 	if o.reviews != nil {
-		o.reviews.LookForMerge(ctx, func(digests []string) bool { return includes(held.Digests, digests) })
+		o.reviews.LookForMerge(ctx, held.overlaps)
 	}
 }
 
@@ -163,7 +156,7 @@ func (f *fleet) view(status api.Status) *review.View {
 			view.Commits[c.Name] = f.commits.load(c.Revision)
 		}
 		for _, u := range c.Units {
-			view.Applied[u.id().String()] = u.Applied
+			view.Applied[u.ID] = u.Applied
 		}
 	}
 	return view

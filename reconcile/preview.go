@@ -207,7 +207,7 @@ func (v *previewer) caveats(u *unit) (warnings []string) {
 	if u.pausedInGit() {
 		warnings = append(warnings, "it is paused in Git, so none of this is done before a commit ends that")
 	}
-	if before := v.base.counterpart(u); before != nil && (before.leaving() || before.Applied != before.digest) {
+	if before := v.base.counterpart(u); before != nil && !before.asApplied() {
 		warnings = append(warnings, "some of this is from earlier commits, which have not been applied here yet")
 	}
 	return warnings

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"reflect"
 	"slices"
 
 	"github.com/windvane-dev/windvane/gitsource"
@@ -32,7 +33,7 @@ func (p proposals) plan(ctx context.Context, view *review.View, proposal review.
 	}
 	touched := v.touchedFrom(base.fleet)
 	v.base, v.wanted = base.fleet, func(u *unit) bool {
-		return touched(u) || proposal.Held && u.Hold != nil || slices.Contains(proposal.Also[u.cluster.Name], u.id().Local())
+		return touched(u) || refollows(base.clusterLike(u.cluster), u.cluster) && !u.asApplied() || proposal.Held && u.Hold != nil || slices.Contains(proposal.Also[u.cluster.Name], u.id().Local())
 	}
 	v.walk(ctx)
 
@@ -50,7 +51,14 @@ func (p proposals) plan(ctx context.Context, view *review.View, proposal review.
 			if held := v.planned[u].hold; held != nil {
 				plan.Digests[held.ID] = held.Digests
 			}
-			plan.Applied[u.id().String()] = u.Applied
+			if plan.Applied[u.ID] = u.Applied; u.leaving() {
+				continue
+			}
+			for _, id := range u.desired.Needs {
+				if need := v.unit(id); id.Cluster != c.Name && need != nil && v.wanted(need) {
+					summary.Needs = append(summary.Needs, id.Cluster)
+				}
+			}
 		}
 		plan.Clusters = append(plan.Clusters, summary)
 	}
@@ -93,6 +101,15 @@ func (v *previewer) touchedFrom(base *fleet) func(*unit) bool {
 		return touched[u.id()]
 	}
 }
+
+// refollows reports whether a cluster is to take its commits from elsewhere, which
+// brings it all that it has been kept from.
+func refollows(before, after *cluster) bool {
+	return before != nil && before.desired != nil && after.desired != nil && !after.frozen() && !reflect.DeepEqual(before.desired.Follow, after.desired.Follow)
+}
+
+// asApplied reports whether what the repo asks of a unit is what it was last given.
+func (u *unit) asApplied() bool { return !u.leaving() && u.Applied == u.digest }
 
 // asked changes with all that the repo asks of a unit, which may be nil.
 func (u *unit) asked() string {

@@ -199,7 +199,8 @@ func (r *Reconciler) finish(u *unit, t task, res result, interrupted bool, began
 		// What did run is kept from drifting while what is new cannot.
 		u.repair.due = u.repair.due || res.hold != nil || res.err != nil
 	}
-	if interrupted {
+	// A run that was under way when its steps were approved knew nothing of that.
+	if interrupted || res.hold != nil && u.Approval.covers(res.hold) {
 		u.poked = true
 		return
 	}

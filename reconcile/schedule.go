@@ -176,6 +176,10 @@ func (d decision) obstacle(u *unit) api.Unit {
 		if u.current() && !u.leaving() {
 			return u.Outcome
 		}
+		if connect.current() && connect.blocked.Phase == "" {
+			// The daemon has restarted, and connect stays Ready while it dials.
+			return api.Unit{Phase: api.Progressing, Message: "waits for connect"}
+		}
 		return waitingFor("connect")
 	case u.Kind == spec.KindConnect && u.Applied != u.digest && slices.ContainsFunc(c.existingApps(), func(app *unit) bool { return app.cancel != nil }):
 		return api.Unit{Phase: api.Progressing}

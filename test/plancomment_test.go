@@ -269,3 +269,28 @@ func TestAnAppsTokenGoesToNoOtherServer(t *testing.T) {
 	s.await(api.Failed)
 	assert.Equal(t, new(""), credentials.Load())
 }
+
+func TestAPullRequestThatEndsAFollowShowsAllThatIsUnreleased(t *testing.T) {
+	s := newHosted(t, forges.NewGitHub)
+	s.withClaimsOnATag()
+	s.pushValue("unreleased")
+
+	pr := s.propose(forges.Author, "unfollow", files{"clusters/cluster.yaml": cluster()})
+
+	assert.Contains(t, pr.planned(forge.Success), "+  value: unreleased")
+}
+
+func TestAPullRequestThatNothingMovesIsPlannedOnce(t *testing.T) {
+	s := newHosted(t, forges.NewGitHub)
+	s.start(shop())
+	s.remove("clusters/shop.yaml")
+	renamed := definition("App", "store", "selector: {}", "namespace: NAME", "path: apps/shop")
+	s.propose(forges.Author, "rename", files{"clusters/store.yaml": renamed}).planned(forge.Success)
+
+	// Each of these takes another round of all pull requests.
+	for _, branch := range []string{"second", "third"} {
+		s.propose(forges.Author, branch, files{branch + ".md": "Text."}).planned(forge.Success)
+	}
+
+	assert.Equal(t, 1, strings.Count(s.daemon.Log(), "msg=planned pull=1 "))
+}

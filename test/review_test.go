@@ -205,8 +205,8 @@ func TestAPushThatIsHeldIsReleasedOnlyByAPullRequestThatShowsIt(t *testing.T) {
 	s.awaitGone("PersistentVolumeClaim", "data")
 }
 
-func TestOneTagCanCarryTheApprovalsOfSeveralPullRequests(t *testing.T) {
-	s := newHosted(t, forges.NewGitHub)
+// withClaimsOnATag is like withClaims, for a cluster that follows tags.
+func (s hosted) withClaimsOnATag() {
 	s.write(shop())
 	s.push(files{
 		"clusters/cluster.yaml": cluster("follow: {tag: release-*}"), "clusters/shop.yaml": app("shop", "wait: false"),
@@ -214,19 +214,109 @@ func TestOneTagCanCarryTheApprovalsOfSeveralPullRequests(t *testing.T) {
 	})
 	s.pushTag("release-1")
 	s.start(nil)
+}
+
+func TestOneTagCanCarryTheApprovalsOfSeveralPullRequests(t *testing.T) {
+	s := newHosted(t, forges.NewGitHub)
+	s.withClaimsOnATag()
 	first, second := s.proposeToDelete("first"), s.proposeToDelete("second")
 	first.approve()
 	second.approve()
-	s.stop(syscall.SIGTERM)
 	first.merge(forges.Squash)
+	assert.Contains(t, second.planned(forge.Success), "some of this is from earlier commits")
 	second.merge(forges.Squash)
-	s.serve()
 	second.await("outcome", "Waits to be promoted")
 
 	s.pushTag("release-2")
 
 	s.awaitGone("PersistentVolumeClaim", "first")
 	s.awaitGone("PersistentVolumeClaim", "second")
+}
+
+func TestApprovalsLastWhileTheirMergesArePromotedInTurn(t *testing.T) {
+	s := newHosted(t, forges.NewGitHub)
+	s.withClaimsOnATag()
+	for _, name := range []string{"first", "second"} {
+		pr := s.proposeToDelete(name)
+		pr.approve()
+		pr.merge(forges.Merge)
+		pr.await("outcome", "Waits to be promoted")
+	}
+
+	s.pushTag("release-2", "HEAD~")
+	s.awaitGone("PersistentVolumeClaim", "first")
+	s.uid("PersistentVolumeClaim", "second")
+	s.pushTag("release-3")
+	s.awaitGone("PersistentVolumeClaim", "second")
+}
+
+func TestAnApprovalFromBeforeThePlanReleasesNothing(t *testing.T) {
+	s := newHosted(t, forges.NewGitLab)
+	s.withClaims([]string{"data"})
+	s.stop(syscall.SIGTERM)
+	s.remove("apps/shop/data.yaml")
+	pr := s.propose(forges.Author, "delete", nil)
+	pr.approve()
+	s.serve()
+	pr.planned(forge.Success)
+
+	pr.merge(forges.Merge)
+
+	pr.await("outcome", "the plan showed these steps only after the approval was given")
+	s.uid("PersistentVolumeClaim", "data")
+}
+
+func TestAnApprovalWaitsForTheOutputsOfAnotherCluster(t *testing.T) {
+	s := newHosted(t, forges.NewGitHub)
+	hub := func(name string) string {
+		return definition("Cluster", "hub", "follow: {tag: release-*}", "stacks: {net: {module: infra/net, inputs: {name: "+name+"}}}")
+	}
+	s.write(shop())
+	s.push(files{
+		"clusters/hub.yaml": hub("one"), "infra/net/main.tf": "variable \"name\" {}\noutput \"name\" { value = var.name }",
+		"clusters/shop.yaml": app("shop", "wait: false"), "apps/shop/volume.yaml": claim("${{ clusters.hub.stacks.net.name }}"),
+	})
+	s.pushTag("release-1")
+	s.start(nil)
+	pr := s.propose(forges.Author, "rename", files{"clusters/hub.yaml": hub("two")})
+	require.Contains(t, pr.planned(forge.Success), s.expand("**delete** `PersistentVolumeClaim/NAME/one`"))
+	pr.approve()
+	pr.merge(forges.Merge)
+	pr.await("outcome", "| `NAME` | ⏳ Waits for `hub` |")
+
+	s.pushTag("release-2")
+
+	pr.await("outcome", "| `NAME` | ✅ Applied")
+	s.awaitGone("PersistentVolumeClaim", "one")
+}
+
+func TestAnEmptyPullRequestIsPlannedAgainOnceThereIsAHold(t *testing.T) {
+	s := newHosted(t, forges.NewGitHub)
+	s.withClaimsOnATag()
+	s.remove("apps/shop/first.yaml")
+	s.push(nil)
+	pr := s.propose(forges.Author, "empty", nil)
+	assert.Contains(t, pr.planned(forge.Success), "no changes")
+
+	s.pushTag("release-2")
+
+	pr.await("plan", "**delete** `PersistentVolumeClaim/NAME/first`")
+}
+
+func TestAStackThatWasHeldBeforeItsMergeRaisesNoAlarm(t *testing.T) {
+	s := newHosted(t, forges.NewGitHub)
+	s.start(stackRepo())
+	s.edit("clusters/cluster.yaml", "inputs: {", "inputs: {size: 2, ")
+	s.push(nil)
+	s.await(api.AwaitingApproval)
+	s.edit("clusters/cluster.yaml", "inputs: {", "inputs: {note: reviewed, ")
+	pr := s.propose(forges.Author, "note", nil)
+	pr.planned(forge.Success)
+	pr.approve()
+
+	pr.merge(forges.Merge)
+
+	assert.Contains(t, pr.await("outcome", "✅ Applied"), "<!-- windvane outcome 0 ")
 }
 
 func TestAPullRequestIntoAFollowedBranchIsReviewedForItsClusters(t *testing.T) {

@@ -225,7 +225,7 @@ func (t planText) approval() {
 	case t.subject == "" || !slices.ContainsFunc(t.Units, func(unit api.UnitPlan) bool { return unit.HoldID != "" }):
 	case t.approves:
 		t.page.add("\n> **Approving this pull request approves the held steps shown here**, and no others. The reviewer needs write access, " +
-			"and cannot be the author. If the steps change after that, they are held again.\n")
+			"and cannot be the author. An approval from before a step was shown does not cover it, and steps that change are held again.\n")
 	default:
 		t.page.add("\n> **The held steps wait for approval after the merge.** This daemon takes none by review.\n")
 	}

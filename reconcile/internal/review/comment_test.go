@@ -113,8 +113,8 @@ func TestAnApprovalIsOfThePlanThatWasThereAtTheTime(t *testing.T) {
 		minute int
 		want   []string
 	}{
-		{"a", 5, []string{"first"}}, {"a", 15, []string{"first"}}, {"a", 20, []string{"the base moved"}}, {"a", 35, []string{"the base moved"}},
-		{"b", 29, []string{"pushed"}}, {"never planned", 35, nil}, {"", 5, nil}, {"", 25, []string{"the base moved"}},
+		{"a", 5, nil}, {"a", 15, []string{"first"}}, {"a", 20, []string{"the base moved"}}, {"a", 35, []string{"the base moved"}},
+		{"b", 29, []string{"the base moved"}}, {"b", 30, []string{"pushed"}}, {"", 5, nil}, {"", 35, []string{"pushed"}},
 	} {
 		assert.Equal(t, each.want, p.seenBy(forge.Approval{Head: each.head, At: at(each.minute)}), each)
 	}

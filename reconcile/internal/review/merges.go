@@ -28,12 +28,13 @@ type merged struct {
 	Base     string    `json:"base"`
 	Revision string    `json:"revision"`
 	Noticed  time.Time `json:"noticed"`
-	// Units is as in its last plan.
+	// Units and Needs are as in its last plan.
 	Units map[string][]string `json:"units"`
-	// Approvers may approve, and did. Holds are the IDs in its last plan, and
-	// Reviewed those holds that an approver could see.
+	Needs map[string][]string `json:"needs"`
+	// Approvers may approve, and did. Reviewed has the holds of its last plan, each with
+	// only the steps that an approver could see. Unseen names those that had more.
 	Approvers []string `json:"approvers"`
-	Holds     []string `json:"holds"`
+	Unseen    []string `json:"unseen"`
 	Reviewed  []hold   `json:"reviewed"`
 	// Done has the last word on each cluster that has one.
 	Done map[string]string `json:"done"`
@@ -44,7 +45,7 @@ type merged struct {
 	Alarms []string `json:"alarms"`
 }
 
-// Grant is leave for the steps of one hold, once a cluster has got a commit.
+// Grant is leave for held steps of one unit, once a cluster has got a commit.
 type Grant struct {
 	ID       string
 	Revision string
@@ -150,7 +151,7 @@ func (r *Reviewer) conclude(ctx context.Context, p *pull) error {
 
 func (r *Reviewer) recordMerge(ctx context.Context, pr forge.PullRequest, p *pull) error {
 	m := merged{Number: pr.Number, Base: pr.Base, Revision: pr.Merged, Noticed: time.Now(), Done: map[string]string{}}
-	if p.Last.Head == pr.Head {
+	if m.Needs = p.Last.Needs; p.Last.Head == pr.Head {
 		m.Units = p.Last.Units
 	}
 	approvals, err := r.forge.Approvals(ctx, pr.Number)
@@ -167,11 +168,15 @@ func (r *Reviewer) recordMerge(ctx context.Context, pr forge.PullRequest, p *pul
 		}
 	}
 	for _, held := range p.Last.Holds {
-		if m.Holds = append(m.Holds, held.ID); slices.Contains(seen, held.ID) {
+		all := held.Digests
+		if held.Digests = slices.DeleteFunc(slices.Clone(all), func(digest string) bool { return !slices.Contains(seen, digest) }); len(held.Digests) > 0 {
 			m.Reviewed = append(m.Reviewed, held)
 		}
+		if len(held.Digests) < len(all) {
+			m.Unseen = append(m.Unseen, held.ID)
+		}
 	}
-	if doubt != nil && len(m.Reviewed) < len(m.Holds) {
+	if doubt != nil && len(m.Unseen) > 0 {
 		return doubt
 	}
 	r.options.Log.Info("merged", "pull", pr.Number, "revision", pr.Merged, "approvers", strings.Join(m.Approvers, ","))
@@ -182,18 +187,14 @@ func (r *Reviewer) recordMerge(ctx context.Context, pr forge.PullRequest, p *pul
 	return r.loadGrants()
 }
 
-// seenBy returns the holds that an approval is of: those that the comment had at the
-// time, or else those of the first plan of the commit that was approved.
-func (p *pull) seenBy(approval forge.Approval) (holds []string) {
-	first := true
+// seenBy returns the held steps that the comment showed when an approval was given.
+// A review that was begun on an earlier commit goes by the plan of that.
+func (p *pull) seenBy(approval forge.Approval) (digests []string) {
+	ofItsCommit := false
 	for _, plan := range p.Shown {
-		if plan.Head != approval.Head && approval.Head != "" {
-			continue
+		if !plan.Since.After(approval.At) && (plan.Head == approval.Head || !ofItsCommit) {
+			digests, ofItsCommit = plan.Digests, plan.Head == approval.Head
 		}
-		if first && approval.Head != "" || !plan.Since.After(approval.At) {
-			holds = plan.Holds
-		}
-		first = false
 	}
-	return holds
+	return digests
 }

@@ -50,13 +50,11 @@ func (r *Reviewer) postOutcome(ctx context.Context, m *merged, view *View) error
 		}
 	}
 
-	var outcomes []outcome
 	var alarms []string
-	finished := len(m.Done)
-	for _, name := range slices.Sorted(maps.Keys(m.Units)) {
-		o := r.outcomeOn(name, m, view)
-		if outcomes, alarms = append(outcomes, o), append(alarms, o.alarms...); o.done {
-			m.Done[name] = o.summary
+	outcomes, finished := r.outcomes(m, view), len(m.Done)
+	for _, o := range outcomes {
+		if alarms = append(alarms, o.alarms...); o.done {
+			m.Done[o.cluster] = o.summary
 		}
 	}
 	// What is left of an approval ends here, even if the forge is down.
@@ -112,6 +110,23 @@ func (r *Reviewer) tell(ctx context.Context, m *merged, outcomes []outcome, alar
 	}
 	m.CommentID, m.Posted, m.Alarms = comment.ID, digest, append(m.Alarms, alarms...)
 	return store.Put(r.store, mergedKey(m.Number), m)
+}
+
+func (r *Reviewer) outcomes(m *merged, view *View) (all []outcome) {
+	for _, name := range slices.Sorted(maps.Keys(m.Units)) {
+		all = append(all, r.outcomeOn(name, m, view))
+	}
+	// A cluster looks applied for as long as the outputs that it is to get have not come.
+	for changed := true; changed; {
+		changed = false
+		for i, o := range all {
+			j := slices.IndexFunc(all, func(other outcome) bool { return !other.done && slices.Contains(m.Needs[o.cluster], other.cluster) })
+			if o.done && j >= 0 && m.Done[o.cluster] == "" {
+				all[i], changed = outcome{cluster: o.cluster, summary: "⏳ Waits for " + code(all[j].cluster), underWay: all[j].underWay}, true
+			}
+		}
+	}
+	return all
 }
 
 func (r *Reviewer) outcomeOn(name string, m *merged, view *View) outcome {
@@ -182,10 +197,10 @@ func (r *Reviewer) heldDetail(cluster string, held api.Hold, message string, m *
 		why = "this daemon takes no approval by review"
 	case len(m.Approvers) == 0:
 		why = "nobody with write access, other than its author, approved this pull request"
+	case slices.Contains(m.Unseen, held.ID):
+		why = "the plan showed these steps only after the approval was given"
 	case reviewed:
 		why = "the approval of this pull request has been used"
-	case slices.Contains(m.Holds, held.ID):
-		why = "the plan showed these steps only after the approval was given"
 	}
 	text := fmt.Sprintf("\n%s is held: %s.\n\n", code(cluster+" "+held.Unit), why)
 	for _, step := range held.Steps[:min(len(held.Steps), problemLines)] {

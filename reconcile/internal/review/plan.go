@@ -74,7 +74,11 @@ func (r *Reviewer) planMerge(ctx context.Context, pr forge.PullRequest, view *Vi
 	case err != nil:
 		return result{}, err
 	}
-	return r.planned(pr, base, plan), nil
+	res := r.planned(pr, base, plan)
+	if res.Held = proposal.Held; res.Held {
+		res.HeldIDs = view.held()
+	}
+	return res, nil
 }
 
 func (r *Reviewer) propose(ctx context.Context, pr forge.PullRequest, base *gitsource.Commit, last result) (Proposal, error) {
@@ -133,14 +137,14 @@ func (r *Reviewer) notPlanned(pr forge.PullRequest, state forge.State, descripti
 }
 
 func (r *Reviewer) planned(pr forge.PullRequest, base string, plan Plan) result {
-	res := result{Applied: plan.Applied, Units: map[string][]string{}, Status: forge.Status{State: forge.Success, Description: plan.Summary()}}
+	res := result{Applied: plan.Applied, Units: map[string][]string{}, Needs: map[string][]string{}, Status: forge.Status{State: forge.Success, Description: plan.Summary()}}
 	if problems := problemsOf(plan.Plan); len(problems) > 0 {
 		// A cluster or a cloud that did not answer may be back.
 		res.Retry, res.Status = time.Now().Add(r.options.Retry), forge.Status{State: forge.Failure, Description: firstLine(problems[0])}
 	}
 	for _, c := range plan.Clusters {
 		if len(c.Units)+len(policyChanges(c)) > 0 || len(plan.Problems) > 0 {
-			res.Units[c.Name] = c.Units
+			res.Units[c.Name], res.Needs[c.Name] = c.Units, c.Needs
 		}
 	}
 

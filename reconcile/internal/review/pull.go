@@ -17,7 +17,7 @@ import (
 const (
 	pullPrefix = "pull/"
 	// keptPlans is how many plans of a pull request an approval can go back to.
-	keptPlans = 50
+	keptPlans = 20
 )
 
 func pullKey(number int) string { return fmt.Sprint(pullPrefix, number) }
@@ -52,6 +52,11 @@ type result struct {
 	Holds []hold `json:"holds,omitempty"`
 	// Units are those that it touches, by cluster. It is nil if that is not known.
 	Units map[string][]string `json:"units"`
+	// Needs are the other clusters whose part in the change each one's depends on.
+	Needs map[string][]string `json:"needs,omitempty"`
+	// Held is set if it is a plan of all that is held, which was then HeldIDs.
+	Held    bool     `json:"held,omitempty"`
+	HeldIDs []string `json:"heldIds,omitempty"`
 }
 
 type hold struct {
@@ -60,12 +65,12 @@ type hold struct {
 	Digests []string `json:"digests"`
 }
 
-// shown is the holds that the comment has had for a commit, from some time on.
+// shown is the held steps that the comment has had for a commit, from some time on.
 type shown struct {
 	Head string `json:"head"`
 	// Since is by the forge's clock, as the times of approvals are.
-	Since time.Time `json:"since"`
-	Holds []string  `json:"holds"`
+	Since   time.Time `json:"since"`
+	Digests []string  `json:"digests"`
 }
 
 // PlanAll brings the comment and the status of each open pull request up to date.
@@ -136,14 +141,17 @@ func (p *pull) upToDate(pr forge.PullRequest, view *View) bool {
 			return false
 		}
 	}
+	if p.Last.Held && !slices.Equal(p.Last.HeldIDs, view.held()) {
+		return false
+	}
 	return p.Last.Subject == p.subject(pr, view) && (p.Last.Retry.IsZero() || time.Now().Before(p.Last.Retry))
 }
 
 // publish records what the comment shows before the status says that it may be merged.
 func (r *Reviewer) publish(ctx context.Context, p *pull, save func() error) error {
-	var ids []string
+	var digests []string
 	for _, held := range p.Last.Holds {
-		ids = append(ids, held.ID)
+		digests = append(digests, held.Digests...)
 	}
 	if digest := r.store.Key().Digest("comment", p.Last.Body); p.Posted != digest {
 		comment, err := r.comment(ctx, p.Number, p.CommentID, p.Last.Body)
@@ -153,8 +161,8 @@ func (r *Reviewer) publish(ctx context.Context, p *pull, save func() error) erro
 			return err
 		}
 		p.CommentID, p.Posted = comment.ID, digest
-		if last := len(p.Shown) - 1; p.Last.Units != nil && (last < 0 || p.Shown[last].Head != p.Head || !slices.Equal(p.Shown[last].Holds, ids)) {
-			p.Shown = append(p.Shown[max(0, len(p.Shown)+1-keptPlans):], shown{Head: p.Head, Since: comment.Updated, Holds: ids})
+		if last := len(p.Shown) - 1; last < 0 || p.Shown[last].Head != p.Head || !slices.Equal(p.Shown[last].Digests, digests) {
+			p.Shown = append(p.Shown[max(0, len(p.Shown)+1-keptPlans):], shown{Head: p.Head, Since: comment.Updated, Digests: digests})
 		}
 		if err := save(); err != nil {
 			return err

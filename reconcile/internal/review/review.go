@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -60,13 +61,23 @@ type View struct {
 	Bases  map[string]*gitsource.Commit
 	// Commits has the one at each cluster's revision, or nil.
 	Commits map[string]*gitsource.Commit
-	// Applied has a digest of what each unit was last given.
+	// Applied has a digest of what each unit was last given, by its ID.
 	Applied map[string]string
 }
 
 // reached reports whether a cluster is at a commit, or past it.
 func (v *View) reached(cluster, revision string) bool {
 	return v.Commits[cluster] != nil && v.Commits[cluster].Contains(revision)
+}
+
+// held lists the IDs of all holds.
+func (v *View) held() (ids []string) {
+	for _, c := range v.Status.Clusters {
+		for _, held := range c.Held {
+			ids = append(ids, held.ID)
+		}
+	}
+	return ids
 }
 
 // Plan is what a pull request would change.
@@ -84,6 +95,8 @@ type Cluster struct {
 	Name string
 	// Units are those that it touches, even with no step.
 	Units []string
+	// Needs are the other clusters with a unit that it touches, and that one of Units needs.
+	Needs []string
 	// InForce is the policy that the change has to pass.
 	InForce spec.Policy
 	// FormerPolicy is the base's, and Policy the pull request's. Either may be nil.
@@ -124,7 +137,7 @@ func New(options Options) (*Reviewer, error) {
 // Show hands over the latest view. It never blocks.
 func (r *Reviewer) Show(view *View) {
 	was := r.view.Swap(view)
-	if !maps.Equal(was.Bases, view.Bases) || !maps.Equal(was.Applied, view.Applied) {
+	if !maps.Equal(was.Bases, view.Bases) || !maps.Equal(was.Applied, view.Applied) || !slices.Equal(was.held(), view.held()) {
 		r.Changed.Ring()
 	}
 	if was.Status.Revision != view.Status.Revision || !reflect.DeepEqual(was.Status.Clusters, view.Status.Clusters) {
