@@ -34,7 +34,7 @@ func (f *fleet) renderOnce(renderer *render.Renderer, from trees) {
 	}
 	for _, desired := range f.desired.Clusters {
 		if f.clusters[desired.Name] == nil {
-			f.clusters[desired.Name] = &cluster{ID: newID(), Name: desired.Name, promotion: promotion{Accepted: spec.Policy{Gate: spec.GateNone}}, Units: map[string]*unit{}}
+			f.clusters[desired.Name] = &cluster{ID: newID(), Name: desired.Name, promotion: promotion{rules: rules{Accepted: spec.Policy{Gate: spec.GateNone}}}, Units: map[string]*unit{}}
 		}
 	}
 	for _, c := range f.clusters {
@@ -54,7 +54,7 @@ func (f *fleet) accept(c *cluster) {
 		c.problems = f.looseProblems(c, false)
 		return
 	}
-	if len(c.desired.Problems) == 0 && f.commits != nil {
+	if c.steerable() && f.commits != nil {
 		f.arrive(c)
 	}
 	if c.problems = slices.Concat(c.problems, c.desired.Problems); len(c.problems) > 0 {
@@ -82,7 +82,7 @@ func (f *fleet) accept(c *cluster) {
 		switch u.Kind {
 		case spec.KindApp:
 			apps = append(apps, u.Name, u.digest)
-			u.PausedInGit = desired.Paused || u.PausedInGit && len(desired.Problems) > 0
+			u.PausedInGit = desired.Paused || u.PausedInGit && (len(desired.Problems) > 0 || desired.PauseUnknown)
 		case spec.KindConnect:
 			// The inventory goes by the cluster's name.
 			u.digest = f.key.Digest("unit", desired.Fingerprint, c.Name)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"reflect"
 	"slices"
 	"time"
 
@@ -14,12 +13,12 @@ import (
 
 // promotion is the part of a cluster that says which commit it is at, and why.
 type promotion struct {
-	// Accepted is the last accepted policy. It counts beside a looser one, until a
-	// commit with the looser one is wholly applied.
-	Accepted spec.Policy `json:"accepted"`
+	rules
 	// Pin is the commit that its units are from, and Ref the tag or branch of that.
 	Pin string `json:"pin"`
 	Ref string `json:"ref,omitempty"`
+	// Refusal is the course's, for as long as its refs cannot be fetched.
+	Refusal string `json:"refusal,omitempty"`
 	// Expedited is a commit that an operator has let past soak and windows.
 	Expedited string `json:"expedited,omitempty"`
 	// Trials are for the clusters that come after this one, by the apps that they wait on.
@@ -42,42 +41,6 @@ type course struct {
 	refused error
 }
 
-// tighten takes on what is stricter in a policy.
-func (p *promotion) tighten(policy spec.Policy) {
-	p.Accepted.Gate = p.Accepted.Gate.Stricter(policy.Gate)
-	if p.Accepted.After == nil {
-		p.Accepted.After = policy.After
-	}
-	if len(p.Accepted.Windows) == 0 {
-		p.Accepted.Windows = policy.Windows
-	}
-}
-
-// loosen is for a cluster that is wholly applied. One that is behind the head has
-// yet to be judged for the commit that changed its policy.
-func (p *promotion) loosen(desired *spec.DesiredCluster) {
-	if desired.OwnPolicy.Gate == desired.Gate {
-		p.Accepted.Gate = desired.Gate
-	}
-	if reflect.DeepEqual(desired.OwnPolicy.After, desired.After) {
-		p.Accepted.After = desired.After
-	}
-	if slices.Equal(desired.OwnPolicy.Windows, desired.Windows) {
-		p.Accepted.Windows = desired.Windows
-	}
-}
-
-// conditions are what a commit has to meet under a policy. The policy's own is first.
-func (p *promotion) conditions(policy spec.Policy) (all []spec.After) {
-	if policy.After != nil {
-		all = append(all, *policy.After)
-	}
-	if former := p.Accepted.After; former != nil && !reflect.DeepEqual(former, policy.After) {
-		all = append(all, *former)
-	}
-	return all
-}
-
 // steer returns the course of a cluster under a policy. With nowhere to go, it stays.
 func (f *fleet) steer(p *promotion, policy spec.Policy) course {
 	stay := candidate{p.Pin, p.Ref}
@@ -86,6 +49,8 @@ func (f *fleet) steer(p *promotion, policy spec.Policy) course {
 	if len(candidates) == 0 {
 		if f.commits.knows(policy.Follow) {
 			result.wait, result.why = &api.Wait{For: api.WaitRef}, "waits for "+policy.Follow.String()
+		} else if p.Refusal != "" {
+			result.refused = errors.New(p.Refusal)
 		}
 		return result
 	}
@@ -98,11 +63,16 @@ func (f *fleet) steer(p *promotion, policy spec.Policy) course {
 		return result
 	}
 
-	if policy.Follow == nil || policy.Follow.Branch != "" {
+	byTag := policy.Follow != nil && policy.Follow.Branch == ""
+	if !byTag {
 		candidates = f.between(p, policy, best)
 	}
 	for _, earlier := range candidates {
-		if wait, _ := f.unmet(p, policy, earlier); wait == nil || earlier.revision == p.Pin {
+		// While it waits, a cluster never goes back: not after a force push, nor for a tag that has moved.
+		if f.commits.contains(p.Pin, earlier.revision) || byTag && earlier.ref == p.Ref {
+			break
+		}
+		if wait, _ := f.unmet(p, policy, earlier); wait == nil {
 			result.candidate = earlier
 			break
 		}
@@ -110,13 +80,11 @@ func (f *fleet) steer(p *promotion, policy spec.Policy) course {
 	return result
 }
 
-// between lists the commits of a branch that have been tried upstream and are
-// ahead of the cluster, the newest first.
+// between lists the commits of a branch that have been tried upstream, the newest first.
 func (f *fleet) between(p *promotion, policy spec.Policy, tip candidate) (candidates []candidate) {
 	after := p.conditions(policy)[0]
 	for _, revision := range slices.Backward(f.trial(after.Clusters[0], after).revisions()) {
-		behind := f.commits.contains(tip.revision, p.Pin) && f.commits.contains(p.Pin, revision)
-		if behind {
+		if revision == p.Pin {
 			break
 		}
 		if f.commits.contains(tip.revision, revision) {
@@ -169,8 +137,14 @@ func (f *fleet) promotionOf(desired *spec.DesiredCluster) *promotion {
 	return &promotion{}
 }
 
+// steerable reports whether the head gives the cluster a policy.
+func (c *cluster) steerable() bool {
+	return c.desired != nil && (len(c.desired.Problems) == 0 || c.desired.Pinned)
+}
+
 // arrive notes the commit that a cluster has just been rendered from.
 func (f *fleet) arrive(c *cluster) {
+	f.noteRules(c)
 	c.course = f.steer(&c.promotion, c.desired.Policy)
 	c.Pin, c.Ref = c.course.revision, c.course.ref
 	if c.Expedited != c.Pin && c.Expedited != c.course.target {
@@ -182,22 +156,23 @@ func (f *fleet) arrive(c *cluster) {
 // another commit to go to.
 func (f *fleet) promote(now time.Time) (moved bool) {
 	for _, c := range f.clusters {
-		if c.Orphaned = c.desired == nil && len(c.problems) == 0; c.desired != nil && len(c.desired.Problems) == 0 {
+		if c.Orphaned = c.desired == nil && len(c.problems) == 0; c.steerable() {
 			c.Revision = c.Pin
 		} else if len(c.problems) > 0 {
 			c.Revision = f.history.Revision
 		}
 		if phase := f.summarize(c).Phase; phase == api.Ready || phase == api.Destroyed {
 			c.AppliedRevision = c.Revision
-			if c.loosen(c.desired); c.Expedited == c.Pin {
+			if f.loosen(c); c.Expedited == c.Pin {
 				c.Expedited = ""
 			}
 		}
 	}
 	f.watchTrials(now)
 	for _, c := range f.clusters {
-		if c.course = (course{}); c.desired != nil && len(c.desired.Problems) == 0 {
+		if c.course = (course{}); c.steerable() {
 			c.course = f.steer(&c.promotion, c.desired.Policy)
+			c.Refusal = errorText(c.course.refused)
 			moved = moved || c.course.candidate != candidate{c.Pin, c.Ref}
 		}
 	}

@@ -131,7 +131,7 @@ func (f *fleet) refusal(u *unit) api.Unit {
 
 func (u *unit) pausedInGit() bool {
 	c := u.cluster
-	return len(c.problems) == 0 && c.desired != nil && (c.desired.Paused || u.desired != nil && u.desired.Paused)
+	return len(c.problems) == 0 && c.desired != nil && (c.desired.Paused || u.desired != nil && (u.desired.Paused || u.desired.PauseUnknown && u.PausedInGit))
 }
 
 // obstacle is why a unit cannot run now, or else empty.

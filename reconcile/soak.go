@@ -93,8 +93,8 @@ func (c *cluster) watched(apps []string) []*unit {
 	})
 }
 
-// extend goes by what is applied, and not by what is asked for: a commit that is
-// broken, or changes nothing, leaves the clock of those before it running.
+// extend goes by what is applied, and not by what is asked for: a commit that changes
+// nothing, or is reverted before it does, leaves the clock running.
 func (f *fleet) extend(t trial, c *cluster, watched []*unit, whole bool, now time.Time) trial {
 	var parts []string
 	healthy, current := true, !c.frozen() && c.desired != nil && !c.desired.Destroy && (whole || len(watched) > 0)

@@ -60,7 +60,7 @@ func (r *Reconciler) sync(c *cluster, now bool) {
 			u.Outcome, u.poked, u.failures = api.Unit{Phase: api.Progressing}, true, 0
 		}
 	}
-	if now && c.desired != nil && len(c.desired.Problems) == 0 {
+	if now && c.steerable() {
 		c.Expedited = cmp.Or(r.fleet.steer(&c.promotion, c.desired.Policy).target, c.Pin)
 		r.tell(c, nil, "soak and windows are skipped for "+candidate{revision: c.Expedited}.String())
 	}

@@ -42,7 +42,8 @@ func (s *scope) renderApp() {
 	s.askForCredentials(written.Get("dependsOn"))
 	b := appBuilder{scope: s, release: spec.DefaultRelease()}
 	b.resolved = decode(s, written, "spec", &b.release)
-	s.release, s.unit.Paused = b.release, fromHead(s, (*scope).paused)
+	s.release = b.release
+	s.readPause()
 	s.dependOn(b.release.DependsOn, b.resolved.Get("dependsOn"))
 	known := len(s.unit.Secrets)
 	if values != nil {

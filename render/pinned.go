@@ -10,7 +10,7 @@ import (
 // renderPinned renders a cluster from the tree that it stays at. The head, from
 // which settled comes, still says what it is called and what its policy is.
 func (p *pass) renderPinned(head *cluster, settled *spec.DesiredCluster, tree fs.FS) *spec.DesiredCluster {
-	settled.Absent, head.pinned = true, true
+	settled.Absent, settled.Pinned, head.pinned = true, true, true
 	if tree == nil {
 		return settled
 	}
@@ -30,35 +30,46 @@ func (p *pass) renderPinned(head *cluster, settled *spec.DesiredCluster, tree fs
 	c.Name, c.head = head.Name, head
 	desired := own.settle(&c)
 	desired.Policy, desired.RenamedFrom, desired.Loose = settled.Policy, settled.RenamedFrom, settled.Loose
-	desired.Files = slices.Concat(desired.Files, settled.Files)
+	desired.Pinned, desired.Files = true, slices.Concat(desired.Files, settled.Files)
 	own.renderUnits(&c, desired)
 	return desired
 }
 
-// fromHead reads part of a pinned cluster from the head of the tracked branch,
-// with the head's vars and secrets. It reads the cluster's own tree where the head
-// lacks that part, or makes it from a stack that has yet to be promoted.
+// fromHead reads part of a pinned cluster from the head of the tracked branch. Where
+// the head lacks that part, or makes it from a stack that has yet to be promoted, it
+// reads the cluster's own: with the head's secrets, if the head still has them.
 func fromHead[T any](s *scope, read func(*scope) (value T, found bool)) T {
 	if own, head := s.cluster, s.cluster.head; head != nil {
-		trial := &scope{pass: head.pass, cluster: head, unit: &spec.Unit{ID: s.unit.ID}}
+		defer func() { s.pass, s.cluster, s.secrets = own.pass, own, nil }()
+		atHead := &scope{pass: head.pass, cluster: head, unit: &spec.Unit{ID: s.unit.ID}}
+		withSecrets := &scope{pass: own.pass, cluster: own, secrets: head.pass, unit: &spec.Unit{ID: s.unit.ID}}
 		unpromoted := func(id spec.UnitID) bool { return id.Cluster == own.Name && own.spec.Get("stacks", id.Name) == nil }
-		if _, found := read(trial); found && trial.unit.Awaits == nil && !slices.ContainsFunc(trial.unit.Needs, unpromoted) {
+		if _, found := read(atHead); found && atHead.unit.Awaits == nil && !slices.ContainsFunc(atHead.unit.Needs, unpromoted) {
 			s.pass, s.cluster = head.pass, head
-			defer func() { s.pass, s.cluster = own.pass, own }()
+		} else if _, found := read(withSecrets); found && !withSecrets.failed() {
+			s.secrets = head.pass
 		}
 	}
 	value, _ := read(s)
 	return value
 }
 
-// paused reports whether the App says so, and whether the cluster has that App.
-func (s *scope) paused() (paused, found bool) {
-	app := s.cluster.apps[s.unit.ID.Name]
-	if app == nil || len(app.problems) > 0 {
-		return false, false
+// readPause goes by the head, unless the App has left the cluster there.
+func (s *scope) readPause() {
+	head := s.cluster.head
+	if head == nil {
+		s.unit.Paused = s.release.Paused
+		return
+	}
+	app := head.apps[s.unit.ID.Name]
+	if app == nil {
+		s.unit.PauseUnknown = len(head.pass.looseProblems) > 0
+		s.unit.Paused = s.release.Paused && !s.unit.PauseUnknown
+		return
 	}
 	var release spec.Release
-	written, _ := s.override(app.spec)
-	decode(s, only(written, "paused"), "spec", &release)
-	return release.Paused, true
+	atHead := &scope{pass: head.pass, cluster: head, unit: &spec.Unit{ID: s.unit.ID}}
+	written, _ := atHead.override(app.spec)
+	decode(atHead, only(written, "paused"), "spec", &release)
+	s.unit.Paused, s.unit.PauseUnknown = release.Paused, len(app.problems) > 0 || atHead.failed()
 }

@@ -137,7 +137,7 @@ func (p *pass) secretFile(r reference, name, recipient string) (*secretFile, spe
 }
 
 func (s *scope) secret(r reference, name string, path []string) (*node.Node, spec.Problems) {
-	file, problems := s.pass.secretFile(r, name, s.tenant.recipient())
+	file, problems := cmp.Or(s.secrets, s.pass).secretFile(r, name, s.tenant.recipient())
 	if file != nil && !s.tenant.mayRead(file.target) {
 		return r.fail("%s", s.tenant.refuseSecret(file.target))
 	}

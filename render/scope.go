@@ -14,6 +14,8 @@ type scope struct {
 	unit    *spec.Unit
 	files   *files
 	tenant  *tenant
+	// secrets, if set, has the files under secrets/ in place of pass.
+	secrets *pass
 	release spec.Release // an app's
 
 	references   []resolved

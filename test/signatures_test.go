@@ -110,6 +110,13 @@ func TestOnlySignedTagsAreFollowed(t *testing.T) {
 	assert.Contains(t, s.syncProd(api.Failed).Message, "it is the tag trial under another name")
 	assert.Equal(t, "one", s.value(prod+"/a"))
 
+	s.stop(syscall.SIGTERM)
+	require.NoError(t, os.Rename(s.origin, s.origin+".away"))
+	s.serve("--interval", "1h")
+	s.await(api.Ready)
+	assert.Equal(t, api.Failed, s.status().Clusters[1].Phase, "a restart with Git down is no recovery")
+	require.NoError(t, os.Rename(s.origin+".away", s.origin))
+
 	s.pushTag("v4.0.0", "--sign", "--message", "Release")
 	s.syncProd(api.Ready)
 	assert.Equal(t, "two", s.value(prod+"/a"))

@@ -54,6 +54,8 @@ type DesiredCluster struct {
 	OwnPolicy Policy
 	// Loose are the loose problems of that tree.
 	Loose Problems
+	// Pinned is set if that is not the head. Any Problems are then that tree's.
+	Pinned bool
 	// Absent is set if it has no tree yet, or one that lacks it. It then has no units.
 	Absent bool
 	// Files hold the definitions that it is made from.
@@ -104,7 +106,9 @@ type Unit struct {
 	// Optional are those of Needs that it can do without.
 	Optional []UnitID
 	Paused   bool
-	Problems Problems
+	// PauseUnknown is set if the head, which says whether it is paused, cannot be read.
+	PauseUnknown bool
+	Problems     Problems
 	// Awaits is the first reference that was rendered as [Unknown].
 	Awaits *Problem
 	// Fetching names a source that the unit cannot be rendered without.
