@@ -40,15 +40,15 @@ type Reconciler struct {
 	news, hinted chore.Bell
 	fetchNow     chan chan<- error
 
-	fleet    *fleet
-	stale    bool // the commit has to be rendered
-	running  int  // runs, repairs and fetches of sources
-	sources  sourceFetches
-	fetchErr error
-	// fetchingTips is set between the two halves of a poll.
-	everPolled, fetchingTips bool
-	syncing                  []chan<- api.Status
-	saveErr                  error
+	fleet        *fleet
+	stale        bool // the commit has to be rendered
+	running      int  // runs, repairs and fetches of sources
+	sources      sourceFetches
+	fetchErr     error
+	saveErr      error
+	everPolled   bool
+	fetchingTips bool // it is between the two halves of a poll
+	syncing      []chan<- api.Status
 }
 
 // Run reconciles until it is cancelled, or with [Options.Once] until there is nothing

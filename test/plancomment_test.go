@@ -122,7 +122,7 @@ func TestAForkIsPlannedOnlyOnceAMaintainerAsksForThatCommit(t *testing.T) {
 	s.site.Say(forges.Stranger, pr.number, "/windvane plan")
 	s.site.Say(forges.Reviewer, pr.number, "Do not run /windvane plan yet.")
 	s.site.Say(forges.Reviewer, pr.number, "/windvane plan 0123456789")
-	// Pull requests are planned in turn, so this one's plan comes after those comments were read.
+	// This one's plan takes a round of all pull requests, in which those comments are read.
 	s.propose(forges.Author, "later", files{"README.md": "Text."}).planned(forge.Success)
 
 	// This is said of the first commit, and read only once there is a second.

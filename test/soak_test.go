@@ -119,14 +119,15 @@ func TestOutsideItsWindowsAClusterIsRepairedButNotChanged(t *testing.T) {
 func TestAChangeThatWaitsIsAppliedWhenTheWindowOpens(t *testing.T) {
 	s := newScenario(t)
 	// Its window is the first ten seconds of each minute.
-	s.eventually("a closed window", func() bool { return time.Now().Second() > 10 && time.Now().Second() < 50 })
+	s.eventually("a closed window", func() bool { return time.Now().Second() > 10 && time.Now().Second() < 40 })
 	s.write(shop())
 	s.push(files{"clusters/cluster.yaml": cluster(`windows: [{cron: "* * * * *", duration: 10s}]`)})
 	s.serve("--interval", "1h")
+	opens := s.awaitThat("the wait", func(c api.Cluster) bool { return c.Waiting != nil }).Waiting.Until
 
 	s.await(api.Ready)
 
-	assert.LessOrEqual(t, s.get("Namespace", "NAME").GetCreationTimestamp().Second(), 15)
+	assert.False(t, s.get("Namespace", "NAME").GetCreationTimestamp().Time.Before(opens))
 }
 
 func TestAClusterThatWaitsNeverGoesBack(t *testing.T) {

@@ -12,11 +12,23 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/windvane-dev/windvane/reconcile/api"
 )
 
-func (n *Notifier) post(ctx context.Context, event api.Notification) error {
+// lastWords is how long a delivery may go on once the daemon stops. One that is cut
+// off may have arrived, and would be sent again.
+const lastWords = 3 * time.Second
+
+func (n *Notifier) post(daemon context.Context, event api.Notification) error {
+	if daemon.Err() != nil {
+		return daemon.Err()
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(daemon))
+	defer cancel()
+	defer context.AfterFunc(daemon, func() { time.AfterFunc(lastWords, cancel) })()
+
 	event.Message = strings.TrimSpace(event.Message)
 	for i, hold := range event.Held {
 		event.Held[i].Steps = slices.Clone(hold.Steps)
@@ -77,11 +89,10 @@ func slackText(event api.Notification) string {
 		return text + "."
 	}
 	// Slack splits a message of over 4,000 characters, which would end the block.
+	const slackLimit = 3000
 	quoted := []rune(slackQuoting.Replace(event.Message))
 	if len(quoted) > slackLimit {
 		quoted = append(quoted[:slackLimit], '…')
 	}
 	return text + ":\n```\n" + string(quoted) + "\n```"
 }
-
-const slackLimit = 3000
