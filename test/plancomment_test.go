@@ -140,6 +140,12 @@ func TestAForkIsPlannedOnlyOnceAMaintainerAsksForThatCommit(t *testing.T) {
 	pr.commit(p.repo(p.stack("net", "third")))
 	pr.await("plan", "/windvane plan "+pr.head)
 	assert.NotContains(t, p.take(), "third as ")
+
+	s.stop(syscall.SIGTERM)
+	pr.commit(p.repo(p.stack("net", "fourth")))
+	s.site.Say(forges.Reviewer, pr.number, "/windvane plan "+pr.head)
+	s.serve()
+	assert.Contains(t, pr.planned(forge.Success), "+input: fourth", "a full hash leaves no doubt about the commit")
 	assert.Len(t, pr.comments("plan"), 1)
 }
 

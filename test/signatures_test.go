@@ -52,6 +52,7 @@ func TestOnlyCommitsThatATrustedKeyHasSignedAreApplied(t *testing.T) {
 	s.saveFile("keys/ops.asc", strings.ReplaceAll(s.tool("gpg", "--armor", "--export"), "\n", "\r\n"))
 	s.saveFile("keys/allowed_signers", "\ufeff# Who may deploy\r\nops@example.com namespaces=\"git\" "+s.signWithSSH("trusted"))
 	flags := []string{"--trusted-keys", filepath.Join(s.dir, "keys"), "--interval", "1h"}
+	slack := s.receive("WINDVANE_SLACK_URL", "")
 	good := s.push(shop())
 	s.serve(flags...)
 	s.windvane(0, "sync", "--wait")
@@ -59,6 +60,7 @@ func TestOnlyCommitsThatATrustedKeyHasSignedAreApplied(t *testing.T) {
 	s.signWithSSH("other")
 	s.pushValue("by-another-key")
 	assert.Contains(t, s.windvane(1, "sync"), "is not signed by a trusted key: the SSH key SHA256:")
+	assert.Contains(t, received[struct{ Text string }](s, slack, 1)[0].Text, "The repo has failed:\n```\ncommit ")
 	s.git("config", "commit.gpgSign", "false")
 	s.pushValue("unsigned")
 	assert.Contains(t, s.windvane(1, "sync"), "it has no signature")
