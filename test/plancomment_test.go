@@ -7,6 +7,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"syscall"
 	"testing"
 
+	giteasdk "code.gitea.io/sdk/gitea"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -147,6 +149,24 @@ func TestAForkIsPlannedOnlyOnceAMaintainerAsksForThatCommit(t *testing.T) {
 	s.serve()
 	assert.Contains(t, pr.planned(forge.Success), "+input: fourth", "a full hash leaves no doubt about the commit")
 	assert.Len(t, pr.comments("plan"), 1)
+}
+
+func TestAnAuthorWithoutWriteAccessIsNotPlannedEvenFromABranchOfTheRepo(t *testing.T) {
+	s := newHosted(t, newGiteaSite)
+	s.start(shop())
+	pr := &pull{s: s, role: forges.Author, branch: "left-behind"}
+	s.git("branch", pr.branch)
+	pr.commit(files{"apps/shop/a.yaml": configMap("a", "two")})
+	opened, _, err := gitea.server.As(forges.Stranger).CreatePullRequest(path.Base(path.Dir(s.repo)), strings.TrimSuffix(path.Base(s.repo), ".git"),
+		giteasdk.CreatePullRequestOption{Head: pr.branch, Base: "main", Title: "Use this branch"})
+	require.NoError(t, err)
+	pr.number = int(opened.Index)
+
+	pr.await("plan", "Its author has no write access")
+	s.awaitMark(pr.head, "windvane/plan", forge.Pending)
+
+	s.site.Say(forges.Reviewer, pr.number, "/windvane plan")
+	assert.Contains(t, pr.planned(forge.Success), "+  value: two")
 }
 
 func TestAPullRequestIsPlannedWithTheBasesReadOnlyCredentials(t *testing.T) {
