@@ -88,12 +88,13 @@ type planner struct {
 }
 
 func newPlanner(s *store.Store, environment Environment, applier []string) (*planner, error) {
-	p := &planner{store: s, allowExec: environment.AllowExec}
+	p, cache := &planner{store: s, allowExec: environment.AllowExec}, filepath.Join(environment.StateDir, "cache", "sources")
 	var err error
-	for _, fetcher := range []**fetch.Fetcher{&p.fetcher, &p.previewFetcher} {
-		if *fetcher, err = fetch.New(filepath.Join(environment.StateDir, "cache", "sources"), environment.Repo); err != nil {
-			return nil, err
-		}
+	if p.fetcher, err = fetch.New(cache, environment.Repo); err != nil {
+		return nil, err
+	}
+	if p.previewFetcher, err = fetch.New(cache, environment.Repo); err != nil {
+		return nil, err
 	}
 	p.stacks, err = stacks.NewRunner(stacks.Options{
 		Store: s, StateDir: environment.StateDir, Program: environment.Tofu, PassEnv: environment.PassEnv, Applier: applier,

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -24,10 +25,7 @@ func (r *Reconciler) Hint() { r.hinted.Ring() }
 func (r *Reconciler) poll(ctx context.Context) {
 	var asked []chan<- error
 	for first, failures := true, 0; ; {
-		err := r.fetchHead(ctx, &first, failures == 0)
-		if tipsErr := r.fetchTips(ctx, err); err == nil {
-			err = tipsErr
-		}
+		err := r.fetchTips(ctx, r.fetchHead(ctx, &first, failures == 0))
 		if ctx.Err() != nil || r.options.Once {
 			return
 		}
@@ -121,7 +119,8 @@ func (r *Reconciler) fetched(commit *gitsource.Commit, resume bool, provisioned 
 }
 
 // fetchTips gets the tags and branches that the head has clusters follow. A head
-// that is refused for its signature does not hold them up.
+// that is refused for its signature does not hold them up. It returns the error of
+// the whole poll.
 func (r *Reconciler) fetchTips(ctx context.Context, headErr error) (err error) {
 	var follows []spec.Follow
 	var pins []string
@@ -143,15 +142,14 @@ func (r *Reconciler) fetchTips(ctx context.Context, headErr error) (err error) {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	_ = r.inLoop(func() { r.polled(followed, pins, headErr, err) })
+	err = cmp.Or(headErr, err)
+	_ = r.inLoop(func() { r.polled(followed, pins, err) })
 	return err
 }
 
 // polled ends one poll. What could not be fetched stays as it was.
-func (r *Reconciler) polled(followed map[spec.Follow][]gitsource.Tip, pins []string, headErr, tipsErr error) {
-	if r.fetchErr = headErr; headErr == nil {
-		r.fetchErr = tipsErr
-	}
+func (r *Reconciler) polled(followed map[spec.Follow][]gitsource.Tip, pins []string, err error) {
+	r.fetchErr = err
 	r.outages.note(outageFetch, r.fetchErr)
 	if g := r.fleet.commits; len(followed) > 0 || r.fetchErr == nil {
 		g.followed = followed

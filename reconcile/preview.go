@@ -67,9 +67,10 @@ func (p planner) previewTree(ctx context.Context, ring *secrets.Keyring, tree fs
 	if _, _, unknown := v.find(only, ""); only != "" && unknown != nil && len(v.desired.Loose) == 0 {
 		return api.Plan{}, unknown
 	}
-	v.wanted = func(u *unit) bool { return only == "" || u.cluster.Name == only }
+	shown := func(c *cluster) bool { return only == "" || c.Name == only }
+	v.wanted = func(u *unit) bool { return shown(u.cluster) }
 	v.walk(ctx)
-	return v.collect(func(c *cluster) bool { return only == "" || c.Name == only }), ctx.Err()
+	return v.collect(shown), ctx.Err()
 }
 
 // previewer plans trees on a copy of the fleet, which is never saved.

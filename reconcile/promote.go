@@ -187,10 +187,9 @@ func (c *cluster) withCourse(units api.Unit) (api.Unit, *api.Wait) {
 	}
 	settled := units.Phase == api.Ready || units.Phase == api.Destroyed || units.Phase == api.Waiting && c.desired.Absent
 	switch {
+	case c.course.refused != nil && units.Phase == api.Failed:
+		return api.Unit{Phase: api.Failed, Message: c.course.refused.Error() + "\n" + units.Message}, wait
 	case c.course.refused != nil:
-		if units.Phase == api.Failed {
-			return api.Unit{Phase: api.Failed, Message: errors.Join(c.course.refused, errors.New(units.Message)).Error()}, wait
-		}
 		return api.Unit{Phase: api.Failed, Message: c.course.refused.Error()}, wait
 	case !settled:
 	case c.course.candidate != candidate{c.Pin, c.Ref}:

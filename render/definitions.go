@@ -160,11 +160,12 @@ func decodeDefinition[Spec any](d *definition, document *node.Node) {
 func (p *pass) reportUnused() {
 	reported := p.fleet.Problems()
 	for _, c := range p.clusters {
+		if !c.pinned {
+			continue
+		}
 		// A cluster that stays at another tree hears of these once it gets here.
 		for _, app := range c.apps {
-			if c.pinned {
-				reported = append(reported, app.problems...)
-			}
+			reported = append(reported, app.problems...)
 		}
 	}
 	for _, definitions := range p.definitions {

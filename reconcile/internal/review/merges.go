@@ -100,12 +100,14 @@ func (r *Reviewer) Watch(ctx context.Context) error {
 		now.cancel(errOvertaken)
 	}
 
-	pulls, err := records[pull](r.store, pullPrefix)
+	var stillOpen []string
+	for _, pr := range open {
+		stillOpen = append(stillOpen, pullKey(pr.Number))
+	}
+	ended, err := records[pull](r.store, pullPrefix, stillOpen...)
 	failed := failures{err}
-	for _, p := range pulls {
-		if !slices.ContainsFunc(open, func(pr forge.PullRequest) bool { return pr.Number == p.Number }) {
-			failed.add(p.Number, r.conclude(ctx, p))
-		}
+	for _, p := range ended {
+		failed.add(p.Number, r.conclude(ctx, p))
 	}
 	return failed.first
 }

@@ -151,9 +151,9 @@ func (r *Reviewer) outcomeOn(name string, m *merged, view *View) outcome {
 	}
 
 	// Of a cluster's troubles, only those of the units that the change touches count.
-	phases, unitFailed := map[api.Phase]string{}, false
+	phases := map[api.Phase]string{}
 	for unit, state := range c.Units() {
-		if unitFailed = unitFailed || state.Phase == api.Failed; len(m.Units[name]) > 0 && !slices.Contains(m.Units[name], unit) {
+		if len(m.Units[name]) > 0 && !slices.Contains(m.Units[name], unit) {
 			continue
 		}
 		phases[state.Phase] = state.Message
@@ -166,7 +166,7 @@ func (r *Reviewer) outcomeOn(name string, m *merged, view *View) outcome {
 			}
 		}
 	}
-	if c.Phase == api.Failed && !unitFailed && c.AppliedRevision != c.Revision {
+	if c.Phase == api.Failed && !hasFailedUnit(c) && c.AppliedRevision != c.Revision {
 		phases[api.Failed], o.details = "", append(o.details, fmt.Sprintf("\n%s has failed:\n\n%s", code(name), block("", c.Message, problemLines)))
 	}
 

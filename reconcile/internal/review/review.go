@@ -177,10 +177,10 @@ func (r *Reviewer) setStatus(ctx context.Context, revision string, status forge.
 	return err
 }
 
-// records reads all that the store has under a prefix.
-func records[T any](s *store.Store, prefix string) (all []*T, err error) {
+// records reads all that the store has under a prefix, but for some keys.
+func records[T any](s *store.Store, prefix string, except ...string) (all []*T, err error) {
 	keys, err := s.List(prefix)
-	for _, key := range keys {
+	for _, key := range slices.DeleteFunc(keys, func(key string) bool { return slices.Contains(except, key) }) {
 		record, err := store.Get[*T](s, key)
 		if err != nil {
 			return nil, err
@@ -199,6 +199,15 @@ func (f *failures) add(number int, err error) {
 	if f.first == nil && err != nil {
 		f.first = fmt.Errorf("pull request %d: %w", number, err)
 	}
+}
+
+func hasFailedUnit(c api.Cluster) bool {
+	for _, unit := range c.Units() {
+		if unit.Phase == api.Failed {
+			return true
+		}
+	}
+	return false
 }
 
 func firstLine(text string) string {

@@ -66,13 +66,9 @@ func wantedMarks(c api.Cluster, marks []mark, view *View) map[string]forge.Statu
 	if c.Waiting != nil && c.Waiting.Revision != "" && c.Phase == api.Waiting {
 		wanted[c.Waiting.Revision] = forge.Status{State: forge.Pending, Description: firstLine(c.Message)}
 	}
-	unitFailed := false
-	for _, unit := range c.Units() {
-		unitFailed = unitFailed || unit.Phase == api.Failed
-	}
 	switch applied := c.AppliedRevision == c.Revision; {
 	case c.Revision == "" || c.Phase == api.Orphaned:
-	case c.Phase == api.Failed && (unitFailed || !applied):
+	case c.Phase == api.Failed && (hasFailedUnit(c) || !applied):
 		wanted[c.Revision] = forge.Status{State: forge.Failure, Description: firstLine(c.Message)}
 	case c.Settled() || applied && !slices.ContainsFunc(marks, func(m mark) bool { return m.Revision == c.Revision }):
 		wanted[c.Revision] = forge.Status{State: forge.Success, Description: "Applied"}
