@@ -104,6 +104,10 @@ func enter() error {
 // Program returns the path of etcd, tinyproxy or kubectl. It works only after [Enter].
 func Program(name string) string { return piece("bin", name) }
 
+// TofuConfig returns a file for TF_CLI_CONFIG_FILE, with which OpenTofu finds the provider of
+// a [Cloud], lab.test/windvane/lab, and no other. It works only after [Enter].
+func TofuConfig() string { return piece("tofurc") }
+
 // piece is a path in what test/tools/lab built.
 func piece(path ...string) string {
 	return filepath.Join(os.Getenv(piecesVariable), filepath.Join(path...))

@@ -28,11 +28,17 @@ const (
 
 // Host is a freshly installed Debian 12 server. A failure to boot or stop it fails the lab's test.
 type Host struct {
-	Name, Address string
+	Name          string
+	Address       string // on its eth0
+	PublicAddress string // as other networks see it. Without NAT it is Address
+	SSHPort       int    // at PublicAddress
 	HostKey       string // its ed25519 key, as in authorized_keys
 
-	lab    *Lab
-	number int
+	lab           *Lab
+	network       *network
+	number        byte
+	authorizedKey string
+	homes         string // of the users who get authorizedKey
 
 	mu   sync.Mutex
 	init *os.Process // nil while the host is off
@@ -63,20 +69,13 @@ func (h *Host) Run(script string) (string, error) {
 // Kill cuts the power. The disk stays.
 func (h *Host) Kill() {
 	h.lab.t.Helper()
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	require.NoError(h.lab.t, h.halt(), "stopping %s", h.Name)
+	require.NoError(h.lab.t, h.powerOff())
 }
 
 // Start boots a host that is off, with the disk and the address that it had.
 func (h *Host) Start() {
 	h.lab.t.Helper()
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	require.False(h.lab.t, h.running(), "%s is on already", h.Name)
-	// A host that shut itself down has left its cgroups.
-	require.NoError(h.lab.t, h.halt(), "stopping %s", h.Name)
-	require.NoError(h.lab.t, h.boot(), "booting %s", h.Name)
+	require.NoError(h.lab.t, h.powerOn())
 }
 
 // Wipe boots a fresh disk at the same address, with new host keys and a new machine-id.
@@ -87,8 +86,33 @@ func (h *Host) Wipe() {
 	h.Start()
 }
 
+func (h *Host) powerOff() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if err := h.halt(); err != nil {
+		return fmt.Errorf("stopping %s: %w", h.Name, err)
+	}
+	return nil
+}
+
+func (h *Host) powerOn() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.running() {
+		return fmt.Errorf("%s is on already", h.Name)
+	}
+	// A host that shut itself down has left its cgroups.
+	if err := h.halt(); err != nil {
+		return fmt.Errorf("stopping %s: %w", h.Name, err)
+	}
+	if err := h.boot(); err != nil {
+		return fmt.Errorf("booting %s: %w", h.Name, err)
+	}
+	return nil
+}
+
 // id names the host's cgroups, its folder and its port on the bridge.
-func (h *Host) id() string { return fmt.Sprintf("%s-%d", h.lab.bridge(), h.number) }
+func (h *Host) id() string { return fmt.Sprintf("%s-%d", h.network.bridge, h.number) }
 
 func (h *Host) disk() string { return filepath.Join(h.lab.dir, h.id()) }
 
@@ -114,8 +138,8 @@ func (h *Host) boot() error {
 	command := shell(context.Background(), script("boot.sh"))
 	command.Dir, command.Stdout, command.Stderr = h.disk(), console, console
 	command.Env = []string{
-		searchPath, "NAME=" + h.Name, "ADDRESS=" + h.Address, "GATEWAY=" + h.lab.Gateway, "APT=" + h.lab.aptURL,
-		"AUTHORIZED_KEY=" + h.lab.authorizedKey, "LOWER=" + piece("root"), "CGROUP=" + h.id(), "DROP=" + dropped,
+		searchPath, "NAME=" + h.Name, "ADDRESS=" + h.Address, "GATEWAY=" + h.network.gateway(), "APT=" + h.lab.aptURL,
+		"AUTHORIZED_KEY=" + h.authorizedKey, "HOMES=" + h.homes, "LOWER=" + piece("root"), "CGROUP=" + h.id(), "DROP=" + dropped,
 	}
 	command.SysProcAttr = &syscall.SysProcAttr{
 		Setsid:     true,
@@ -146,8 +170,9 @@ func (h *Host) boot() error {
 
 // connect plugs the host into the bridge, tells its boot script so, and waits for sshd.
 func (h *Host) connect(plugged io.Writer) error {
-	err := ip("link", "add", h.id(), "master", h.lab.bridge(), "up", "type", "veth",
-		"peer", "name", "eth0", "address", h.lab.mac(h.number), "netns", strconv.Itoa(h.init.Pid))
+	mtu := strconv.Itoa(h.network.mtu)
+	err := ip("link", "add", h.id(), "mtu", mtu, "master", h.network.bridge, "up", "type", "veth",
+		"peer", "name", "eth0", "mtu", mtu, "address", h.network.subnet.mac(h.number), "netns", strconv.Itoa(h.init.Pid))
 	if err != nil {
 		return err
 	}

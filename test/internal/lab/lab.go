@@ -7,16 +7,18 @@ import (
 	"encoding/pem"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 )
 
-// Lab is one network of hosts, and the servers that they install from.
+// Lab is a network of hosts, the servers that they install from, and any racks and cloud beside it.
 type Lab struct {
 	Gateway     string // the test process's address on the bridge, and the hosts' default route
 	SSHKey      string // a private key in OpenSSH's PEM, for root and for admin, who has sudo
@@ -30,9 +32,13 @@ type Lab struct {
 	dir           string
 	aptURL        string
 	authorizedKey string
+	lan           *network
+	internet      func() error // sets up public addresses, once
+	cloud         func() (*Cloud, error)
 
 	mu       sync.Mutex
-	hosts    []*Host
+	racks    int
+	closers  []func() error
 	requests []Request
 }
 
@@ -43,7 +49,10 @@ func New(t testing.TB) *Lab {
 	t.Helper()
 	require.True(t, Inside(), "call lab.Enter in TestMain")
 	l := &Lab{t: t, number: labs.Add(1), dir: t.TempDir()}
-	l.Gateway = l.address(1)
+	// The range is clear of the usual ones for pods and Services.
+	l.lan = &network{lab: l, bridge: fmt.Sprintf("lab%d", l.number), subnet: subnet{172, 30, byte(l.number)}, mtu: ethernetMTU}
+	l.Gateway = l.lan.gateway()
+	l.internet, l.cloud = sync.OnceValue(l.openInternet), sync.OnceValues(l.openCloud)
 
 	_, key, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
@@ -53,9 +62,9 @@ func New(t testing.TB) *Lab {
 	require.NoError(t, err)
 	l.SSHKey, l.authorizedKey = string(pem.EncodeToMemory(block)), strings.TrimSpace(string(ssh.MarshalAuthorizedKey(public)))
 
-	require.NoError(t, ip("link", "add", l.bridge(), "address", l.mac(1), "up", "type", "bridge"))
 	t.Cleanup(l.close)
-	require.NoError(t, ip("address", "add", l.Gateway+"/24", "dev", l.bridge()))
+	require.NoError(t, l.lan.open())
+	l.onClose(l.lan.close)
 	l.serve()
 	return l
 }
@@ -63,34 +72,27 @@ func New(t testing.TB) *Lab {
 // Host boots a fresh host, and returns once its sshd answers. It is safe for concurrent use.
 func (l *Lab) Host(name string) *Host {
 	l.t.Helper()
-	l.mu.Lock()
-	number := 10 + len(l.hosts)
-	h := &Host{Name: name, Address: l.address(number), lab: l, number: number}
-	l.hosts = append(l.hosts, h)
-	l.mu.Unlock()
+	h, err := l.lan.add(name)
+	require.NoError(l.t, err)
 	h.Start()
 	return h
 }
 
-func (l *Lab) close() {
+// onClose is not t.Cleanup, so that every host is still there for the cleanups that a test adds after [New].
+func (l *Lab) onClose(closer func() error) {
 	l.mu.Lock()
-	hosts := l.hosts
-	l.mu.Unlock()
-	var group sync.WaitGroup
-	for _, h := range hosts {
-		group.Go(h.Kill)
-	}
-	group.Wait()
-	require.NoError(l.t, ip("link", "delete", l.bridge()))
+	defer l.mu.Unlock()
+	l.closers = append(l.closers, closer)
 }
 
-func (l *Lab) bridge() string { return fmt.Sprintf("lab%d", l.number) }
-
-// The range is clear of the usual ones for pods and Services.
-func (l *Lab) address(host int) string { return fmt.Sprintf("172.30.%d.%d", l.number, host) }
-
-// An address keeps its MAC, so that no neighbour's ARP cache is wrong after a reboot.
-func (l *Lab) mac(host int) string { return fmt.Sprintf("02:00:00:00:%02x:%02x", l.number, host) }
+func (l *Lab) close() {
+	l.mu.Lock()
+	closers := l.closers
+	l.mu.Unlock()
+	for _, closer := range slices.Backward(closers) {
+		assert.NoError(l.t, closer())
+	}
+}
 
 func ip(args ...string) error {
 	if _, err := output(exec.Command("ip", args...)); err != nil {

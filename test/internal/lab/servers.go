@@ -82,7 +82,7 @@ func (l *Lab) certify() tls.Certificate {
 		return certificate, key
 	}
 	ca, caKey := issue(&x509.Certificate{
-		Subject: pkix.Name{CommonName: l.bridge() + " CA"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+		Subject: pkix.Name{CommonName: l.lan.bridge + " CA"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	}, nil, nil)
 	leaf, key := issue(&x509.Certificate{
 		Subject: pkix.Name{CommonName: l.Gateway}, IPAddresses: []net.IP{net.ParseIP(l.Gateway)},

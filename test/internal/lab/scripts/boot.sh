@@ -23,7 +23,8 @@ first_boot() {
   for key in ed25519:256 ecdsa:256 rsa:2048; do
     chroot root ssh-keygen -q -N '' -C '' -t "${key%:*}" -b "${key#*:}" -f "/etc/ssh/ssh_host_${key%:*}_key"
   done
-  for home in root/root root/home/admin; do
+  for home in $HOMES; do
+    home=root$home
     install -d -m 700 "$home/.ssh"
     echo "$AUTHORIZED_KEY" >"$home/.ssh/authorized_keys"
     chown -R --reference="$home" "$home/.ssh"

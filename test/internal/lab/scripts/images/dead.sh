@@ -1,0 +1,1 @@
+systemctl mask --quiet --now ssh.service ssh.socket
