@@ -49,6 +49,8 @@ linters:
             - github.com/windvane-dev/windvane/apply/hosts$
             - github.com/windvane-dev/windvane/apply/internal
             - github.com/windvane-dev/windvane/apply/kubeclient$
+            - github.com/windvane-dev/windvane/apply/machines/internal
+            - github.com/windvane-dev/windvane/apply/stacks$
             - github.com/windvane-dev/windvane/apply/store$
             - github.com/windvane-dev/windvane/render/spec$
             - github.com/windvane-dev/windvane/secrets$

@@ -37,6 +37,7 @@ func (u *unit) takeNodes(summary machines.Summary) {
 	for name, node := range summary.Nodes {
 		u.Nodes[name] = api.Node{
 			Unit: api.Unit{Phase: api.Phase(node.State), Message: node.Message}, Pool: node.Pool, Role: string(node.Role), Address: node.Address, Version: node.Version,
+			Provider: node.Provider, Zone: node.Zone, PublicAddress: node.PublicAddress,
 		}
 	}
 }
@@ -65,11 +66,17 @@ func (u *unit) needsApps(path []*unit) bool {
 	})
 }
 
-func (p *planner) planMachines(ctx context.Context, t task, desired *spec.Unit) (apply.Plan, error) {
-	cluster := machines.Cluster{
-		Store: cmp.Or(t.store, p.store), ID: t.record, Name: t.id.Cluster, Desired: desired.Machines, Secrets: desired.Secrets,
+func (p *planner) machinesOf(t task) machines.Cluster {
+	desired, s := cmp.Or(t.desired, &spec.Unit{}), cmp.Or(t.store, p.store)
+	return machines.Cluster{
+		Store: s, ID: t.record, Name: t.id.Cluster, Desired: desired.Machines, Secrets: slices.Concat(desired.Secrets, t.planSecrets),
 		ReportDrift: t.reportDrift, Again: t.again, Preview: p.preview, Log: t.log, Progress: t.progress, Report: t.nodes,
+		Stacks: p.stacks.On(s), Lasting: t.lasting, Thorough: !t.quick && !t.begun, CaughtUp: t.caughtUp, PlanEnv: t.providerPlanEnv, Rented: t.resources,
 	}
+}
+
+func (p *planner) planMachines(ctx context.Context, t task) (apply.Plan, error) {
+	cluster := p.machinesOf(t)
 	switch {
 	case t.destroy:
 		plan, err := machines.Destroy(ctx, cluster)

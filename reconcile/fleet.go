@@ -113,7 +113,7 @@ type unit struct {
 	// Source is an app's path or a stack's module.
 	Source  string `json:"source"`
 	Version string `json:"version"`
-	// Size counts an app's objects or a stack's resources.
+	// Size counts an app's objects or a stack's resources. For machines, it is how many a lost store had rented.
 	Size int `json:"size"`
 	// OutputsDigest tells other replicas when to read a stack's outputs again.
 	OutputsDigest string `json:"outputsDigest,omitempty"`

@@ -49,15 +49,20 @@ type task struct {
 	// unbuilt is set in a preview, for a cluster that is yet to be built.
 	unbuilt bool
 
-	// planEnv is the base branch's, for a pull request's plan. It has planSecrets in it.
-	planEnv     map[string]string
-	planSecrets []string
+	// planEnv and providerPlanEnv are the base branch's, for a pull request's plan. They have planSecrets in them.
+	providerPlanEnv map[string]map[string]string
+	planEnv         map[string]string
+	planSecrets     []string
 
 	// These are set by the daemon alone.
 	onDrift, log, waiting, progress func(string)
 	nodes                           func(machines.Summary)
 	store                           *store.Store
 	again                           bool
+	// lasting ends with the daemon's hold on the cluster, and not with a commit that supersedes the run.
+	lasting context.Context
+	// quick is set if nothing but an event has asked for the run.
+	quick bool
 	// begun is set once an earlier plan of the same run has been let through.
 	begun bool
 }
@@ -141,7 +146,7 @@ func (p *planner) plan(ctx context.Context, t task) (apply.Plan, error) {
 			CaughtUp: t.caughtUp, Log: t.log, Progress: t.progress,
 		})
 	case spec.KindMachines:
-		return p.planMachines(ctx, t, desired)
+		return p.planMachines(ctx, t)
 	case spec.KindConnect:
 		connection := kube.Connection{Store: cmp.Or(t.store, p.store), ID: t.record, Cluster: t.id.Cluster, AllowExec: p.allowExec, TakeOver: p.takeOver, Current: t.connection, OnDrift: t.onDrift}
 		if t.remove {

@@ -117,7 +117,7 @@ func (v *previewer) walk(ctx context.Context) {
 		var group sync.WaitGroup
 		for i, u := range wave {
 			t, refusal := v.task(u), v.refusal(u)
-			t.planEnv, t.planSecrets = v.base.planEnvOf(u)
+			v.base.lendPlanEnv(u, &t)
 			if by := u.builtBy(); u.goesWithMachines() || by != nil && by.Built == "" {
 				// There is no cluster to ask yet, or the plan of the machines says it all.
 				refusal = cmp.Or(refusal, waitingFor("machines"))
@@ -237,6 +237,9 @@ func (p planner) previewUnit(ctx context.Context, t task, refusal api.Unit) prev
 	case refusal.Phase != "":
 	case awaits && t.desired.App == nil:
 		result.Note, result.outputs = "it is planned once the outputs that it needs exist, such as at "+t.desired.Awaits.At.String(), map[string]spec.Output{}
+		if t.desired.Machines != nil {
+			result.Steps, err = machines.Sketch(p.machinesOf(t))
+		}
 	case t.id.Kind == spec.KindApp && t.connection == nil:
 		if result.Steps, err = kube.Sketch(p.store, t.app()); len(result.Steps) > 0 || t.remove {
 			result.Note = "the cluster cannot be asked, so this is against what was last applied, and shows no pruning"

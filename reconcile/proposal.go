@@ -142,13 +142,18 @@ func (f *fleet) counterpart(other *unit) *unit {
 	return c.unit(other.Kind, other.Name)
 }
 
-// planEnvOf keeps a pull request from trading a stack's read-only credentials for its others.
-func (f *fleet) planEnvOf(u *unit) (env map[string]string, secrets []string) {
-	if u.Kind != spec.KindStack {
-		return nil, nil
+// lendPlanEnv keeps a pull request from trading a stack's or a Provider's read-only credentials for its others.
+func (f *fleet) lendPlanEnv(u *unit, t *task) {
+	base := f.counterpart(u)
+	if base == nil || base.desired == nil {
+		return
 	}
-	if base := f.counterpart(u); base != nil && base.desired != nil && base.desired.Stack != nil {
-		return base.desired.Stack.PlanEnv, base.desired.Secrets
+	if stack := base.desired.Stack; stack != nil {
+		t.planEnv, t.planSecrets = stack.PlanEnv, base.desired.Secrets
+	} else if build := base.desired.Machines; build != nil {
+		t.providerPlanEnv, t.planSecrets = map[string]map[string]string{}, base.desired.Secrets
+		for _, module := range build.Modules() {
+			t.providerPlanEnv[module.Provider] = module.PlanEnv
+		}
 	}
-	return nil, nil
 }

@@ -55,6 +55,7 @@ func (r *Reconciler) task(u *unit) task {
 func (r *Reconciler) start(ctx context.Context, u *unit) {
 	t, began := r.task(u), time.Now()
 	t.again, u.again = u.again, false
+	t.quick = !t.again && u.current() && u.Tried == r.fleet.goal(u) && began.Before(u.wake)
 	t.progress = func(text string) { r.events <- func() { u.progress = text } }
 	t.nodes = func(summary machines.Summary) { r.events <- func() { u.takeNodes(summary) } }
 	t.waiting = func(text string) {
@@ -66,11 +67,13 @@ func (r *Reconciler) start(ctx context.Context, u *unit) {
 	}
 	var logged transcript
 	t.log = logged.tee(t.log)
-	ctx, cancel := r.work(ctx, u.cluster)
+	lasting, end := r.work(ctx, u.cluster)
+	ctx, cancel := context.WithCancel(lasting)
+	t.lasting = lasting
 	u.Tried, u.epoch, u.poked, u.cancel = r.fleet.goal(u), u.clusterEpoch(), false, cancel
 	u.repair.epoch = u.epoch
 	go func() {
-		defer cancel()
+		defer end()
 		res := result{err: apply.ErrPlanAgain}
 		for plans := 0; plans < maxPlans && errors.Is(res.err, apply.ErrPlanAgain); plans++ {
 			earlier := res.begun
@@ -272,7 +275,9 @@ func (r *Reconciler) finish(u *unit, t task, res result, interrupted bool, began
 	default:
 		r.fleet.touch(u, t)
 		u.Outcome, u.Applied, u.foundReady = api.Unit{Phase: api.Ready}, t.digest, began
-		if res.app != nil {
+		if u.Kind == spec.KindMachines {
+			u.Size = 0 // what the status branch has said is settled
+		} else if res.app != nil {
 			u.Outcome.Message, u.Pods = u.applied(res.app), t.desired.App.Pods
 			maps.DeleteFunc(u.Credentials, func(name string, _ render.Credential) bool {
 				return t.desired.Credentials[name] == "" && u.desired != nil && u.desired.Credentials[name] == ""

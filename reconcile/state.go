@@ -8,11 +8,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/windvane-dev/windvane/apply/machines"
 	"github.com/windvane-dev/windvane/apply/stacks"
 	"github.com/windvane-dev/windvane/reconcile/api"
+	"github.com/windvane-dev/windvane/render/spec"
 )
 
-// State reads or repairs the state of a stack, under the stack's lock.
+// State reads or repairs the state of a stack, or of a pool, a network or a DNS name, under the stack's lock.
 func (r *Reconciler) State(ctx context.Context, cluster, stack string, request api.StateRequest) (api.StateResult, error) {
 	if err := request.Check(); err != nil {
 		return api.StateResult{}, fmt.Errorf("%w: %w", ErrInvalid, err)
@@ -27,7 +29,8 @@ func (r *Reconciler) state(caller context.Context, name, stack string, request a
 	var ctx context.Context
 	var cancel context.CancelFunc
 	err = r.withOwned(name, func(c *cluster) (err error) {
-		if u, err = c.find("stack/" + stack); err == nil {
+		// No stack has a slash in its name.
+		if u, err = c.find(map[bool]string{true: "machines", false: "stack/" + stack}[strings.Contains(stack, "/")]); err == nil {
 			t = r.task(u)
 			ctx, cancel = r.work(caller, c)
 		}
@@ -40,15 +43,25 @@ func (r *Reconciler) state(caller context.Context, name, stack string, request a
 	defer context.AfterFunc(caller, cancel)()
 
 	runner, wanted := r.planner.stacks.On(t.store), stacks.Stack{ID: t.record, Log: t.log, Progress: func(string) {}}
-	if t.desired != nil && t.desired.Awaits == nil {
+	if t.desired != nil && t.desired.Awaits != nil {
+		t.desired = nil
+	}
+	rented := t.id.Kind == spec.KindMachines
+	if rented {
+		wanted, err = machines.Stack(r.planner.machinesOf(t), stack)
+	} else if t.desired != nil {
 		wanted.Desired, wanted.Secrets = t.desired.Stack, t.desired.Secrets
 	}
-	state, err := runner.OpenState(ctx, wanted, request.Operation == api.StateImport)
+	var state *stacks.State
+	if err == nil {
+		// A pool's is imported to with what its last apply was given.
+		state, err = runner.OpenState(ctx, wanted, request.Operation == api.StateImport && !rented)
+	}
 	if err == nil {
 		result, err = operate(ctx, state, request)
 		state.Close()
 	}
-	summary, summaryErr := runner.Summary(t.record)
+	summary, summaryErr := runner.Summary(wanted.ID)
 	stopping := r.inLoop(func() {
 		r.rest(u.cluster)
 		if request.Operation == api.StateList || err != nil && result.Steps == nil {
@@ -57,7 +70,9 @@ func (r *Reconciler) state(caller context.Context, name, stack string, request a
 		u.cluster.remember(u, api.HistoryEntry{Event: api.HistoryOperated, By: request.By, Message: describe(request), Steps: result.Steps})
 		r.log.Warn(describe(request), "cluster", name, "unit", u.id().Local(), "by", request.By)
 		if summary != nil && request.Operation != api.StatePull {
-			r.takeSummary(u, summary)
+			if !rented {
+				r.takeSummary(u, summary)
+			}
 			u.Touched, u.poked, u.failures, u.Outcome = true, true, 0, api.Unit{Phase: api.Progressing}
 			r.fleet.decide(time.Now())
 		}

@@ -41,7 +41,7 @@ type statusBranch struct {
 // forget is for a branch that another replica may have pushed to.
 func (b *statusBranch) forget() { b.stale.Store(true) }
 
-// provisioned reads how many resources each stack had when status was last
+// provisioned reads how many resources each stack had, and how many machines each cluster rented, when status was last
 // written, perhaps by a daemon whose state dir is lost.
 func (b *statusBranch) provisioned(ctx context.Context) (map[spec.UnitID]int, error) {
 	b.mu.Lock()
@@ -63,6 +63,11 @@ func (b *statusBranch) provisioned(ctx context.Context) (map[spec.UnitID]int, er
 		_ = yaml.Unmarshal(text, &cluster) // a file that is not a status tells nothing
 		for name, stack := range cluster.Stacks {
 			counts[spec.UnitID{Cluster: cluster.Name, Kind: spec.KindStack, Name: name}] = stack.Resources
+		}
+		for _, node := range cluster.Nodes {
+			if node.Provider != "" {
+				counts[spec.UnitID{Cluster: cluster.Name, Kind: spec.KindMachines}]++
+			}
 		}
 	}
 	return counts, nil

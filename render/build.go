@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -31,13 +32,25 @@ func (s *scope) renderMachines() {
 	}
 
 	desired := &spec.DesiredMachines{Build: withDefaults(build)}
-	desired.Pools = nil
+	desired.Pools, desired.LoadBalancers, desired.Balancers = nil, nil, balancersOf(build, s.cluster.writtenName)
 	for _, name := range slices.Sorted(maps.Keys(build.Pools)) {
-		desired.Machines = append(desired.Machines, machinesOf(desired, name, build.Pools[name], resolved, access)...)
+		pool := build.Pools[name]
+		like := likeOf(desired, name, pool, access)
+		if like.At = resolved.Where("pools", name); resolved.Get("pools", name, "provider").Absent() {
+			desired.Machines = append(desired.Machines, hostsOf(desired, like, pool, resolved, access)...)
+			continue
+		}
+		desired.CloudPools = append(desired.CloudPools, spec.CloudPool{
+			Like: like, RenamedFrom: pool.RenamedFrom, Count: int(pool.Count), Region: pool.Region, Zones: pool.Zones, Hardware: pool.Machine,
+		})
 	}
 	slices.SortStableFunc(desired.Machines, func(a, b spec.Machine) int { return strings.Compare(a.Name, b.Name) })
-	if s.checkBuild(build, desired, resolved); !s.failed() {
+	if s.checkBuild(build, desired, resolved); s.failed() {
+		return
+	}
+	if addFiles := s.readTemplates(desired, resolved); !s.failed() && s.unit.Fetching == "" {
 		s.unit.Machines, s.unit.Fingerprint = desired, fingerprint(desired)
+		addFiles()
 	}
 }
 
@@ -59,12 +72,12 @@ func splitKeys(build *node.Node) (rest *node.Node, paths [][]string) {
 
 func withDefaults(b spec.Build) spec.Build {
 	b.Version = spec.Version(b.Version.Bare())
-	b.Network = spec.Network{
-		Pods: cmp.Or(b.Network.Pods, "10.244.0.0/16"), Services: cmp.Or(b.Network.Services, "10.96.0.0/12"), Plugin: cmp.Or(b.Network.Plugin, spec.PluginBuiltin),
-	}
+	b.Network.Pods, b.Network.Services = cmp.Or(b.Network.Pods, "10.244.0.0/16"), cmp.Or(b.Network.Services, "10.96.0.0/12")
+	b.Network.Plugin, b.Network.MeshPort = cmp.Or(b.Network.Plugin, spec.PluginBuiltin), cmp.Or(b.Network.MeshPort, 51820)
 	b.Mirror.Binaries = spec.URL(strings.TrimSuffix(cmp.Or(string(b.Mirror.Binaries), "https://dl.k8s.io/release"), "/"))
 	b.Mirror.Images = spec.Word(strings.TrimSuffix(string(b.Mirror.Images), "/"))
 	b.Parallel, b.Rollout.DrainTimeout = cmp.Or(b.Parallel, spec.DefaultParallel), cmp.Or(b.Rollout.DrainTimeout, 30*time.Minute)
+	b.Rollout.BootTimeout = cmp.Or(b.Rollout.BootTimeout, 10*time.Minute)
 	b.Hardening.EncryptSecrets = cmp.Or(b.Hardening.EncryptSecrets, new(true))
 	if syslog := b.Hardening.Syslog; syslog != nil {
 		syslog.Port, syslog.Protocol = cmp.Or(syslog.Port, 514), cmp.Or(syslog.Protocol, "udp")
@@ -72,32 +85,51 @@ func withDefaults(b spec.Build) spec.Build {
 	return b
 }
 
-func machinesOf(desired *spec.DesiredMachines, name string, pool spec.Pool, resolved *node.Node, access map[string]spec.PrivateKey) (machines []spec.Machine) {
-	login := func(login spec.Login, path string) spec.Login {
-		login.Port, login.User = cmp.Or(login.Port, 22), cmp.Or(login.User, "root")
-		login.SSHKey = cmp.Or(access["pools."+name+"."+path+".sshKey"], login.SSHKey, access["pools."+name+".sshKey"], pool.SSHKey)
-		return login
+func withLoginDefaults(login spec.Login, keys ...spec.PrivateKey) spec.Login {
+	login.Port, login.User, login.SSHKey = cmp.Or(login.Port, 22), cmp.Or(login.User, "root"), cmp.Or(keys...)
+	return login
+}
+
+// likeOf is what every machine of a pool has.
+func likeOf(desired *spec.DesiredMachines, name string, pool spec.Pool, access map[string]spec.PrivateKey) spec.Machine {
+	m := spec.Machine{
+		Pool: name, Role: pool.Role, Provider: pool.Provider, Login: spec.Login{SSHKey: cmp.Or(access["pools."+name+".sshKey"], pool.SSHKey)},
+		Annotations: pool.Annotations, Taints: pool.Taints, Patches: pool.Patches,
+		Proxied: desired.Proxy.Mode == spec.ProxyOn || desired.Proxy.Mode == spec.ProxyAuto && pool.NeedsProxy,
+		// Volumes are bound to a region and a zone, so neither goes by a name that can change.
+		Labels: map[string]string{"windvane.dev/pool": name, "node-role.kubernetes.io/" + string(pool.Role): "", spec.RegionLabel: cmp.Or(pool.Region, "default")},
 	}
-	taints := pool.Taints
-	if taints == nil && pool.Role == spec.RoleControlPlane {
-		taints = []spec.Taint{{Key: controlPlaneRole, Effect: "NoSchedule"}}
+	maps.Copy(m.Labels, pool.Labels)
+	if m.Taints == nil && pool.Role == spec.RoleControlPlane {
+		m.Taints = []spec.Taint{{Key: controlPlaneRole, Effect: "NoSchedule"}}
 	}
-	for hostName, host := range pool.Hosts {
-		m := spec.Machine{
-			Name: hostName, At: resolved.Where("pools", name, "hosts", hostName), Pool: name, Role: pool.Role, Login: login(host.Login, "hosts."+hostName),
-			NodeAddress: string(host.NodeAddress), Annotations: pool.Annotations, Taints: taints, Patches: pool.Patches,
-			Proxied: desired.Proxy.Mode == spec.ProxyOn || desired.Proxy.Mode == spec.ProxyAuto && pool.NeedsProxy,
-			// Volumes are bound to a region and a zone, so neither goes by a name that can change.
-			Labels: map[string]string{
-				"windvane.dev/pool": name, "node-role.kubernetes.io/" + string(pool.Role): "",
-				"topology.kubernetes.io/region": cmp.Or(pool.Region, "default"), "topology.kubernetes.io/zone": cmp.Or(host.Zone, "default"),
-			},
+	if pool.Bastion != nil {
+		m.Bastion = new(withLoginDefaults(*pool.Bastion, access["pools."+name+".bastion.sshKey"], pool.Bastion.SSHKey, m.Login.SSHKey))
+	}
+	if m.Reach.BehindNAT = *cmp.Or(pool.BehindNAT, new(pool.Bastion != nil)); m.Reach.BehindNAT && m.Bastion != nil {
+		m.Reach.Site = "behind " + strings.ToLower(fmt.Sprint(m.Bastion.Address, ":", m.Bastion.Port))
+	} else if m.Reach.BehindNAT {
+		m.Reach.Site = "pool " + name
+	}
+	return m
+}
+
+func hostsOf(desired *spec.DesiredMachines, like spec.Machine, pool spec.Pool, resolved *node.Node, access map[string]spec.PrivateKey) (machines []spec.Machine) {
+	for name, host := range pool.Hosts {
+		m := like
+		m.Name, m.At, m.PublicAddress = name, resolved.Where("pools", m.Pool, "hosts", name), string(host.PublicAddress)
+		m.Login = withLoginDefaults(host.Login, access["pools."+m.Pool+".hosts."+name+".sshKey"], host.SSHKey, like.Login.SSHKey)
+		switch address := string(host.NodeAddress); {
+		case desired.Network.Mesh == "":
+			m.NodeAddress = address
+		case m.Reach.BehindNAT:
+			m.Reach.Local = address
+		default:
+			m.Reach.Remote = address
 		}
-		maps.Copy(m.Labels, pool.Labels)
+		m.Labels = map[string]string{spec.ZoneLabel: cmp.Or(host.Zone, "default")}
+		maps.Copy(m.Labels, like.Labels)
 		maps.Copy(m.Labels, host.Labels)
-		if pool.Bastion != nil {
-			m.Bastion = new(login(*pool.Bastion, "bastion"))
-		}
 		machines = append(machines, m)
 	}
 	return machines

@@ -1,10 +1,10 @@
 package render
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -36,6 +36,7 @@ func (s *scope) checkBuild(build spec.Build, desired *spec.DesiredMachines, reso
 	}
 	c.checkHosts()
 	c.checkNetworks()
+	c.checkBalancers(build)
 	c.checkServices()
 	if !c.failed() && !c.partial() {
 		c.checkRoles()
@@ -56,6 +57,7 @@ func (c buildCheck) checkPool(name string, pool spec.Pool) {
 	c.require(path, "role")
 	c.require(append(path, "bastion"), "address")
 	c.checkPatches(path)
+	c.checkKindOfPool(name, pool)
 	for host := range pool.Hosts {
 		c.require(append(path, "hosts", host), "address")
 	}
@@ -69,6 +71,51 @@ func (c buildCheck) checkPool(name string, pool spec.Pool) {
 		}
 		seen[id] = true
 	}
+}
+
+// refuse reports each of a pool's fields that is set.
+func (c buildCheck) refuse(pool, why string, fields ...string) {
+	for _, field := range fields {
+		if !c.resolved.Get("pools", pool, field).Absent() {
+			c.problemf(c.resolved.Where("pools", pool, field), "pool %s cannot have %s: %s", pool, field, why)
+		}
+	}
+}
+
+// longestCloudPool leaves room for a number in the name of a node.
+const longestCloudPool = 56
+
+func (c buildCheck) checkKindOfPool(name string, pool spec.Pool) {
+	path := []string{"pools", name}
+	if !pool.Role.IsNode() {
+		c.refuse(name, "a load balancer is no node. Remove it", "labels", "annotations", "taints", "patches")
+	}
+	if c.resolved.Get("pools", name, "provider").Absent() {
+		c.refuse(name, "it has no provider. Set that, or list hosts", "count", "zones", "machine", "inputs")
+		return
+	}
+	c.refuse(name, "its machines come from a provider, whose template says how they are reached. Remove one of the two", "hosts", "bastion", "behindNAT")
+	c.require(path, "count", "machine")
+	c.require(append(path, "machine"), "type", "image")
+	if len(name) > longestCloudPool {
+		c.problemf(c.resolved.Where(path...), "the pool's name leads those of its machines, so it can have at most %d characters", longestCloudPool)
+	}
+	for other := range c.resolved.Get("pools").Fields() {
+		if former := pool.RenamedFrom; other.Text == former {
+			c.problemf(c.resolved.Where("pools", name, "renamedFrom"), "the pool %s is still defined. Remove it, or remove renamedFrom", former)
+		} else if other.Text != name && former != "" && c.resolved.Get("pools", other.Text, "renamedFrom").String() == former {
+			c.problemf(c.resolved.Where("pools", name, "renamedFrom"), "the pool %s is renamed from %s too. Remove one renamedFrom", other.Text, former)
+		}
+	}
+}
+
+// all has a stand-in for each machine of a cloud pool.
+func (c buildCheck) all() []spec.Machine {
+	all := slices.Clone(c.desired.Machines)
+	for _, pool := range c.desired.CloudPools {
+		all = append(all, slices.Repeat([]spec.Machine{pool.Like}, pool.Count)...)
+	}
+	return all
 }
 
 func (c buildCheck) checkHosts() {
@@ -87,35 +134,15 @@ func (c buildCheck) checkHosts() {
 		}
 		_ = once(m, "name "+m.Name, "name") &&
 			(m.Login.Address == "" || once(m, strings.ToLower(fmt.Sprintln("ssh", via.Address, via.Port, m.Login.Address, m.Login.Port)), "address")) &&
-			(m.NodeAddress == "" || once(m, "node "+m.NodeAddress, "nodeAddress"))
+			(nodeAddressOf(m) == "" || once(m, "node "+m.Reach.Site+" "+nodeAddressOf(m), "nodeAddress"))
 		if !c.partial() && (m.Login.SSHKey == "" || m.Bastion != nil && via.SSHKey == "") {
 			c.problemf(m.At, "there is no SSH key for host %s, or for its bastion. Set sshKey on pool %s, from a secret", m.Name, m.Pool)
 		}
 	}
 }
 
-func (c buildCheck) checkNetworks() {
-	network := c.desired.Network
-	pods, services := network.Pods.Prefix(), network.Services.Prefix()
-	if c.partial() && c.resolved.Get("network") != nil && slices.ContainsFunc(slices.Collect(c.resolved.Get("network").Scalars()), func(n *node.Node) bool { return n.Opaque }) {
-		return
-	}
-	if pods.Overlaps(services) {
-		c.problemf(c.resolved.Where("network"), "the networks of pods (%s) and services (%s) overlap. Change one", pods, services)
-	}
-	if room := 1 << (24 - pods.Bits()); len(c.desired.Machines) > room && network.Plugin == spec.PluginBuiltin {
-		c.problemf(c.resolved.Where("network", "pods"), "%s has a /24 for %d nodes, and there are %d. Use a larger range", pods, room, len(c.desired.Machines))
-	}
-	for _, m := range c.desired.Machines {
-		for _, address := range []string{m.NodeAddress, string(m.Login.Address)} {
-			ip, _ := netip.ParseAddr(address) // no range contains a name
-			for name, prefix := range map[string]netip.Prefix{"pods": pods, "services": services} {
-				if prefix.Contains(ip) {
-					c.problemf(m.At, "the address of host %s is in the network of %s (%s). Set spec.build.network.%s to a range that nothing else uses", m.Name, name, prefix, name)
-				}
-			}
-		}
-	}
+func nodeAddressOf(m spec.Machine) string {
+	return cmp.Or(m.NodeAddress, m.Reach.Local, m.Reach.Remote)
 }
 
 func (c buildCheck) checkServices() {
@@ -143,15 +170,15 @@ func (c buildCheck) checkServices() {
 
 func (c buildCheck) checkRoles() {
 	planes, open := 0, false
-	for _, m := range c.desired.Machines {
+	for _, m := range c.all() {
 		if m.Role == spec.RoleControlPlane {
 			planes++
 		}
-		open = open || !slices.ContainsFunc(m.Taints, func(taint spec.Taint) bool { return taint.Effect != "PreferNoSchedule" })
+		open = open || m.Role.IsNode() && !slices.ContainsFunc(m.Taints, func(taint spec.Taint) bool { return taint.Effect != "PreferNoSchedule" })
 	}
 	at := c.resolved.Where("pools")
 	if planes == 0 {
-		c.problemf(at, "the cluster has no control plane. Give a pool `role: control-plane` and a host. To tear a cluster down, set `destroy: true`")
+		c.problemf(at, "the cluster has no control plane. Give a pool `role: control-plane` and a machine. To tear a cluster down, set `destroy: true`")
 		return
 	}
 	if planes%2 == 0 && c.desired.Etcd.External == nil {

@@ -18,12 +18,14 @@ type memory struct {
 	decrypted   map[[sha256.Size]byte]*decrypted
 	apps        map[spec.UnitID]*build[*builtApp]
 	modules     map[spec.UnitID]*build[*module]
+	templates   map[spec.UnitID]*build[map[location]*module]
 }
 
 func newMemory() memory {
 	return memory{
 		definitions: map[string]*definitionFile{}, decrypted: map[[sha256.Size]byte]*decrypted{},
 		apps: map[spec.UnitID]*build[*builtApp]{}, modules: map[spec.UnitID]*build[*module]{},
+		templates: map[spec.UnitID]*build[map[location]*module]{},
 	}
 }
 

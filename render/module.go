@@ -20,6 +20,10 @@ type module struct {
 	dir    string
 	files  map[string]spec.File
 	broken bool
+	// from is the repo that it is in.
+	from *files
+	// sum is of a template's code.
+	sum string
 
 	variables     map[string]variable
 	locals        hcl.Attributes
@@ -45,9 +49,33 @@ var (
 	}}
 )
 
+// location is a folder of the repo, or in kustomize's words one of another.
+type location struct{ text, token string }
+
+// openLocation returns nil if the repo is not at hand.
+func (s *scope) openLocation(l location, at spec.Position) (from *files, dir string) {
+	if !remote.MatchString(l.text) {
+		if strings.Contains(l.text, ":") {
+			s.problemf(at, "%s is no folder of the repo, and no Git URL. Write it as infra/network, or https://example.com/infra.git//network?ref=v1", l.text)
+			return nil, ""
+		}
+		return s.files, l.text
+	}
+	source, dir := parseRemote(l.text)
+	if source.Ref == "" && !urlPassword.MatchString(source.URL) {
+		s.problemf(at, "the URL has no ref. End it with ?ref= and a tag or a commit")
+		return nil, ""
+	}
+	source.Password = strings.TrimSpace(l.token)
+	if fetched, ok := s.fetch(source, at); ok {
+		from = &files{tree: fetched.Tree, root: ".", origin: source, answers: map[probe]string{}}
+	}
+	return from, dir
+}
+
 // readModule collects a folder and the local modules that it calls, at any depth.
-func (s *scope) readModule(dir string, at spec.Position) *module {
-	m := &module{dir: path.Clean(dir), files: map[string]spec.File{}, variables: map[string]variable{}, locals: hcl.Attributes{}}
+func (s *scope) readModule(from *files, dir string, at spec.Position) *module {
+	m := &module{from: from, dir: path.Clean(dir), files: map[string]spec.File{}, variables: map[string]variable{}, locals: hcl.Attributes{}}
 	before := len(s.unit.Problems)
 	var read []string
 	var visit func(dir string, at spec.Position)
@@ -56,17 +84,17 @@ func (s *scope) readModule(dir string, at spec.Position) *module {
 			return
 		}
 		read = append(read, dir)
-		names, _ := s.files.list(dir)
+		names, _ := from.list(dir)
 		names = slices.DeleteFunc(names, func(name string) bool { return !isConfiguration(name) })
 		if len(names) == 0 {
-			s.problemf(at, "%s has no .tf or .tofu files. Name the module's folder; to destroy a stack, remove it from the Cluster", dir)
+			s.problemf(at, "%s has no .tf or .tofu files. Name the module's folder; to destroy a stack, remove it from the Cluster", from.show(dir))
 		}
 		for _, name := range names {
 			m.usesPlanTime = m.usesPlanTime || bytes.Contains(m.files[name].Content, []byte("plantimestamp("))
-			for _, block := range s.parseBlocks(name, m.files[name].Content) {
+			for _, block := range s.parseBlocks(name, m) {
 				if block.Type == "module" {
 					if source := constant(attribute(block, "source"), cty.String); source != cty.NilVal && isLocalSource(source.AsString()) {
-						visit(path.Join(dir, source.AsString()), spec.Position{File: name, Line: block.DefRange.Start.Line})
+						visit(path.Join(dir, source.AsString()), spec.Position{File: from.show(name), Line: block.DefRange.Start.Line})
 					}
 				} else if dir == m.dir {
 					m.note(block)
@@ -99,14 +127,14 @@ func isConfiguration(name string) bool {
 // these are written to disk.
 func (s *scope) addFiles(m *module, name string, at spec.Position) bool {
 	scratch := func(name string) bool { return slices.Contains([]string{".terraform", ".git"}, path.Base(name)) }
-	names, err := s.files.walk(name, scratch, nil)
+	names, err := m.from.walk(name, scratch, nil)
 	for _, name := range names {
 		file := spec.File{Mode: 0o600}
-		if _, mode, _ := s.files.resolve(name); mode&0o100 != 0 {
+		if _, mode, _ := m.from.resolve(name); mode&0o100 != 0 {
 			file.Mode = 0o700
 		}
 		if err == nil && fs.ValidPath(name) {
-			file.Content, err = s.files.read(name)
+			file.Content, err = m.from.read(name)
 			m.files[name] = file
 		}
 	}
@@ -116,7 +144,8 @@ func (s *scope) addFiles(m *module, name string, at spec.Position) bool {
 	return err == nil
 }
 
-func (s *scope) parseBlocks(name string, content []byte) hcl.Blocks {
+func (s *scope) parseBlocks(name string, m *module) hcl.Blocks {
+	content := m.files[name].Content
 	var file *hcl.File
 	var diagnostics hcl.Diagnostics
 	if strings.HasSuffix(name, ".json") {
@@ -131,7 +160,7 @@ func (s *scope) parseBlocks(name string, content []byte) hcl.Blocks {
 		}
 	}
 	// Later diagnostics mostly follow from the first.
-	first, at := diagnostics[0], spec.Position{File: name, Line: 1}
+	first, at := diagnostics[0], spec.Position{File: m.from.show(name), Line: 1}
 	if first.Subject != nil {
 		at.Line = first.Subject.Start.Line
 	}

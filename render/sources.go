@@ -27,7 +27,7 @@ var urlPassword = regexp.MustCompile(`^\w+://[^/]*:[^/]*@`)
 func (s *scope) fetch(source spec.Source, at spec.Position) (spec.Fetched, bool) {
 	switch all := source.String() + source.Username + source.Password; {
 	case urlPassword.MatchString(source.URL):
-		s.problemf(at, "this URL holds a password. Keep that in a secret, and refer to it from source.token or chart.password")
+		s.problemf(at, "this URL holds a password. Keep that in a secret, and refer to it from source.token, chart.password or a Provider's token")
 		return spec.Fetched{}, false
 	case strings.Contains(all, secrets.Undecrypted), strings.Contains(all, spec.Unknown):
 		s.pass.warn(at.Problemf("%s was not checked: it cannot be fetched without its secrets and its stacks' outputs", source.Location()))

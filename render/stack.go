@@ -26,7 +26,7 @@ func (s *scope) renderStack() {
 	s.checkRename(stack.RenamedFrom, resolved.Where("renamedFrom"))
 	shared := s.provider(stack.Provider, resolved.Where("provider"))
 	access := fromHead(s, (*scope).stackAccess)
-	m, sum := s.stackModule(stack, resolved)
+	m, sum := s.stackModule(stack, shared, resolved)
 	if m == nil {
 		s.substitute(written.Get("inputs"))
 		return
@@ -37,7 +37,7 @@ func (s *scope) renderStack() {
 	if stack.Workspace != "default" {
 		desired.Workspace = stack.Workspace
 	}
-	s.fillInputs(desired, m, shared.Get("inputs"), written.Get("inputs"))
+	s.fillInputs(desired, m, shared.Get("inputs"), written.Get("inputs"), s.unit.At)
 	if m.backend != nil {
 		desired.Backend = m.resolveBackend(stack.Backend, desired)
 	} else if desired.Workspace != "" || len(stack.Backend) > 0 {
@@ -105,7 +105,7 @@ func (s *scope) environment(written *node.Node, path string) map[string]string {
 	return env
 }
 
-func (s *scope) stackModule(stack spec.Stack, resolved *node.Node) (*module, string) {
+func (s *scope) stackModule(stack spec.Stack, provider, resolved *node.Node) (*module, string) {
 	at := resolved.Where("module")
 	switch {
 	case stack.Module == "" && (s.failed() || s.partial()):
@@ -113,12 +113,14 @@ func (s *scope) stackModule(stack spec.Stack, resolved *node.Node) (*module, str
 	case stack.Module == "":
 		s.problemf(s.unit.At, "the stack has no module. Set it to a folder of the repo")
 		return nil, ""
-	case strings.Contains(stack.Module, ":"):
-		s.problemf(at, "module must be a folder of the repo. To use %s, call it from a module block there", stack.Module)
-		return nil, ""
 	}
-	b := rebuild(s, s.pass.last.modules, s.pass.next.modules, fingerprint(append([]string{stack.Module}, stack.Include...)), func() (*module, string) {
-		m := s.readModule(stack.Module, at)
+	where := s.locate(stack.Module, provider)
+	b := rebuild(s, s.pass.last.modules, s.pass.next.modules, fingerprint(append([]string{where.text, where.token}, stack.Include...)), func() (*module, string) {
+		from, dir := s.openLocation(where, at)
+		if from == nil {
+			return &module{broken: true}, ""
+		}
+		m := s.readModule(from, dir, at)
 		for i, name := range stack.Include {
 			s.addFiles(m, name, resolved.Get("include").Items[i].At)
 		}
@@ -130,9 +132,18 @@ func (s *scope) stackModule(stack spec.Stack, resolved *node.Node) (*module, str
 	return b.value, b.fingerprint
 }
 
+// locate reads a Provider's token only for another repo, which may need it. The Provider may be nil.
+func (s *scope) locate(text string, provider *node.Node) location {
+	where := location{text: text}
+	if remote.MatchString(text) {
+		decode(s, provider.Get("token"), "spec.token", &where.token)
+	}
+	return where
+}
+
 // fillInputs gives the module those of a Provider's inputs that it declares, and
-// all of the stack's own.
-func (s *scope) fillInputs(desired *spec.DesiredStack, m *module, shared, own *node.Node) {
+// all of the unit's own. Windvane gives it the reserved ones later.
+func (s *scope) fillInputs(desired *spec.DesiredStack, m *module, shared, own *node.Node, at spec.Position, reserved ...string) {
 	if own != nil && !own.Is(node.Map) {
 		s.problemf(own.At, "inputs cannot be one reference. Write its keys out")
 		return
@@ -141,8 +152,10 @@ func (s *scope) fillInputs(desired *spec.DesiredStack, m *module, shared, own *n
 	desired.Inputs = map[string]json.RawMessage{}
 	for key, value := range node.Merge(shared, own).Fields() {
 		variable, known := m.variables[key.Text]
-		if !known {
-			if own.Get(key.Text) != nil {
+		if taken := slices.Contains(reserved, key.Text); !known || taken {
+			if own.Get(key.Text) != nil && taken {
+				s.problemf(key.At, "Windvane sets the variable %q itself. Remove it", key.Text)
+			} else if own.Get(key.Text) != nil {
 				s.problemf(key.At, "the module %s has no variable %q%s", m.dir, key.Text, spec.Suggest(key.Text, declared))
 			}
 			continue
@@ -152,8 +165,8 @@ func (s *scope) fillInputs(desired *spec.DesiredStack, m *module, shared, own *n
 		desired.ExposesSecrets = desired.ExposesSecrets || len(s.unit.Secrets) > before && !variable.sensitive
 	}
 	for _, name := range declared {
-		if m.variables[name].fallback == nil && desired.Inputs[name] == nil && !m.hasVarsFile {
-			s.problemf(s.unit.At, "the module %s needs the variable %q. Set it under inputs", m.dir, name)
+		if m.variables[name].fallback == nil && desired.Inputs[name] == nil && !m.hasVarsFile && !slices.Contains(reserved, name) {
+			s.problemf(at, "the module %s needs the variable %q. Set it under inputs", m.dir, name)
 		}
 	}
 }

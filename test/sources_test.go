@@ -84,6 +84,24 @@ func TestAnAppIsReadFromAnotherRepo(t *testing.T) {
 	s.requireHidden(gitToken)
 }
 
+func TestAStacksModuleIsReadFromAnotherRepo(t *testing.T) {
+	s := newScenario(t)
+	other := s.serveOtherRepo()
+	first := other.push(files{"net/main.tf": `module "part" { source = "../part" }`, "part/main.tf": `resource "terraform_data" "a" {}`})
+	broken := other.push(files{"part/main.tf": "\nresource {"})
+	at := func(ref string) files {
+		return files{
+			"clusters/git.yaml":     definition("Provider", "git", "token: ${{ secrets.git.token }}"),
+			"clusters/cluster.yaml": definition("Cluster", "NAME", fmt.Sprintf(`stacks: {net: {provider: git, module: "%s//net?ref=%s"}}`, other.url, ref)),
+		}
+	}
+	s.push(at(first))
+	assert.Equal(t, 1, s.once(api.Ready).Stacks["net"].Resources)
+	s.push(at(broken))
+	assert.Regexp(t, `other.git.*part/main.tf.*:2: `, s.once(api.Failed).Message)
+	s.requireHidden(gitToken)
+}
+
 func TestAnotherRepoGetsNoSecretsUnlessTheAppSaysSo(t *testing.T) {
 	s := newScenario(t)
 	other := s.serveOtherRepo()

@@ -2,6 +2,7 @@ package hosts
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"net/netip"
 	"strconv"
@@ -21,6 +22,12 @@ type Facts struct {
 	// Skew is how far its clock is at least from this one.
 	Skew      time.Duration
 	Addresses []netip.Addr
+	// MTUs has that of each address's link.
+	MTUs map[netip.Addr]int
+	// MeshKey is the public one.
+	MeshKey string
+	// Dialled is the address that the daemon has connected to. It is not valid behind a bastion.
+	Dialled netip.Addr
 	// From and At are the two ends of the SSH connection, as the host sees them.
 	From netip.Addr
 	At   netip.AddrPort
@@ -57,7 +64,27 @@ func (h *Host) Inspect(ctx context.Context) (Facts, error) {
 	if err != nil {
 		return Facts{}, err
 	}
-	return parseFacts(output, before, time.Now())
+	facts, err := parseFacts(output, before, time.Now())
+	facts.Dialled = h.server.dialled()
+	return facts, err
+}
+
+// AwaitBoot waits for a new machine to let Windvane in, and to finish its first boot.
+func (h *Host) AwaitBoot(ctx context.Context) (err error) {
+	for {
+		_, failure := h.run(ctx, script{frame: frameLook, name: "booted"})
+		if failure == nil {
+			return nil
+		} else if ctx.Err() == nil || err == nil {
+			// Its key, its user and that one's sudo may each come late.
+			err = failure
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(reconnectPause / 2):
+		}
+	}
 }
 
 // SeenByBastion is the address that the host's bastion sees Windvane at. It is not valid if the bastion does not say.
@@ -81,7 +108,7 @@ func (h *Host) SeenByBastion(ctx context.Context) (from netip.Addr) {
 
 // parseFacts passes over lines that it does not know: a login can print anything.
 func parseFacts(output string, before, after time.Time) (Facts, error) {
-	facts, complete := Facts{Parts: map[string]PartState{}}, false
+	facts, complete := Facts{Parts: map[string]PartState{}, MTUs: map[netip.Addr]int{}}, false
 	for line := range strings.Lines(output) {
 		line, isFact := strings.CutPrefix(line, "fact ")
 		if !isFact {
@@ -109,10 +136,14 @@ func parseFacts(output string, before, after time.Time) (Facts, error) {
 			clock := time.Unix(int64(number), 0)
 			facts.Skew = max(0, clock.Sub(after), before.Sub(clock.Add(time.Second)))
 		case "address":
-			if prefix, err := netip.ParsePrefix(value); err == nil {
-				facts.Addresses = append(facts.Addresses, prefix.Addr())
-			} else if address, err := netip.ParseAddr(value); err == nil {
+			if address, err := netip.ParseAddr(words[0]); err == nil {
 				facts.Addresses = append(facts.Addresses, address)
+				facts.MTUs[address], _ = strconv.Atoi(words[1])
+			}
+		case "mesh-key":
+			// It goes into the files of the other hosts.
+			if key, err := base64.StdEncoding.DecodeString(value); err == nil && len(key) == meshKeySize {
+				facts.MeshKey = value
 			}
 		case "connection":
 			from, _ := netip.ParseAddr(words[0])

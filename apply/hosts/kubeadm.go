@@ -42,7 +42,7 @@ type clusterSettings struct {
 	Version   spec.Version       `json:"version"`
 	Images    spec.Word          `json:"images,omitzero"`
 	Network   networkSettings    `json:"network"`
-	Hostname  spec.Address       `json:"hostname,omitzero"`
+	Names     []string           `json:"names,omitzero"`
 	Encrypted bool               `json:"encrypted"`
 	Etcd      *spec.ExternalEtcd `json:"etcd,omitzero"`
 	Patch     json.RawMessage    `json:"patch,omitzero"`
@@ -56,8 +56,17 @@ type networkSettings struct {
 }
 
 func settingsOf(c *spec.DesiredMachines) clusterSettings {
+	var names []string
+	if c.API.Hostname != "" {
+		names = append(names, string(c.API.Hostname))
+	}
+	for _, balancer := range c.Balancers {
+		if balancer.DNS != nil && slices.ContainsFunc(balancer.Ports, spec.Forward.IsAPI) {
+			names = append(names, balancer.DNS.Name())
+		}
+	}
 	return clusterSettings{
-		Version: c.Version, Images: c.Mirror.Images, Network: networkSettings{c.Network.Pods, c.Network.Services}, Hostname: c.API.Hostname,
+		Version: c.Version, Images: c.Mirror.Images, Network: networkSettings{c.Network.Pods, c.Network.Services}, Names: names,
 		Encrypted: *c.Hardening.EncryptSecrets, Etcd: c.Etcd.External, Patch: c.Patches.Kubeadm.Cluster, KubeProxy: c.Patches.Kubeadm.KubeProxy, ProxyPort: ProxyPort,
 	}
 }
@@ -96,7 +105,7 @@ type registration struct {
 
 func (n Node) registration(taints []spec.Taint) registration {
 	// With null in place of an empty list, kubeadm would add a taint.
-	return registration{n.Machine.Name, n.Machine.NodeAddress, n.Machine.Role == spec.RoleControlPlane, append([]spec.Taint{}, taints...), APIPort}
+	return registration{n.Machine.Name, n.Machine.NodeAddress, n.Machine.Role == spec.RoleControlPlane, append([]spec.Taint{}, taints...), spec.APIPort}
 }
 
 func (n Node) initConfig(taints []spec.Taint) string {

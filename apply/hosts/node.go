@@ -3,7 +3,6 @@ package hosts
 import (
 	"fmt"
 	"maps"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -11,32 +10,32 @@ import (
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
-const (
-	// APIPort is that of the API servers, and of each worker's proxy to them.
-	APIPort = 6443
-	// ProxyPort, on a node's loopback, leads to a healthy API server. It is the cluster's
-	// endpoint, so that no one machine is.
-	ProxyPort = 6444
-)
+// ProxyPort, on a node's loopback, leads to a healthy API server. It is the cluster's
+// endpoint, so that no one machine is.
+const ProxyPort = 6444
 
 // Node is all that decides what is on one host.
 type Node struct {
 	Cluster *spec.DesiredMachines
 	// Machine has its NodeAddress.
 	Machine spec.Machine
-	// Peers are all of the cluster's nodes, this one too, in a stable order.
+	// Peers are all of the cluster's machines, this one too, in a stable order.
 	Peers []Peer
+	// Relay names the peer that passes on what goes from one NAT to another.
+	Relay string
 	// SSHPort is the one that sshd has, behind any forwarding.
 	SSHPort int
 	Keys    Keys
 }
 
-// Peer is a node as the others know it.
+// Peer is a machine as the others know it.
 type Peer struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
-	// ServesAPI is set on a control plane, until it is about to leave.
-	ServesAPI bool `json:"-"`
+	Pool    string `json:"-"`
+	// ServesAPI is set on a control plane, and IsTarget on a node that has joined, until it is about to leave.
+	ServesAPI, IsTarget bool `json:"-"`
+	Link                Link `json:"-"`
 	// Pods is its range, once it has one.
 	Pods string `json:"pods,omitzero"`
 }
@@ -47,14 +46,21 @@ func (n Node) Parts() []Part {
 	extras := struct {
 		Time   bool `json:"time,omitzero"`
 		Syslog bool `json:"syslog,omitzero"`
-	}{len(hardening.TimeServers) > 0, hardening.Syslog != nil}
-	binaries := string(n.Cluster.Mirror.Binaries) + "/v" + string(n.Cluster.Version)
-	parts := slices.Concat(n.hardening(), []Part{
-		newPart("packages", extras, file{"/etc/windvane-node/packages", 0o644, fill("packages", extras)}),
-		newPart("kernel", struct{}{}, verbatim("/etc/modules-load.d/windvane.conf", "modules.conf"), verbatim("/etc/sysctl.d/99-windvane.conf", "sysctl.conf")),
-		newPart("binaries", binaries, file{"/etc/windvane-node/binaries", 0o600, binaries}),
-		n.containerd(), n.apiProxy(), n.kubelet(),
-	})
+		Mesh   bool `json:"mesh,omitzero"`
+		Node   bool `json:"node,omitzero"`
+	}{len(hardening.TimeServers) > 0, hardening.Syslog != nil, n.Cluster.Network.Mesh != "", n.Machine.Role.IsNode()}
+	parts := append(n.hardening(), newPart("packages", extras, file{"/etc/windvane-node/packages", 0o644, fill("packages", extras)}))
+	if binaries := string(n.Cluster.Mirror.Binaries) + "/v" + string(n.Cluster.Version); extras.Node {
+		parts = append(parts,
+			newPart("kernel", struct{}{}, verbatim("/etc/modules-load.d/windvane.conf", "modules.conf"), verbatim("/etc/sysctl.d/99-windvane.conf", "sysctl.conf")),
+			newPart("binaries", binaries, file{"/etc/windvane-node/binaries", 0o600, binaries}),
+			n.containerd(), n.apiProxy(), n.kubelet())
+	} else {
+		parts = append(parts, n.balancer()...)
+	}
+	if extras.Mesh {
+		parts = append(parts, n.mesh())
+	}
 	if proxy := n.proxy(); proxy != nil {
 		parts = append(parts, newPart("proxy", proxy, file{"/etc/windvane-node/proxy.env", 0o600, fill("proxy.env", proxy)}))
 	}
@@ -82,8 +88,12 @@ func (n Node) proxy() *proxySettings {
 		return nil
 	}
 	direct := []string{"localhost", "127.0.0.1", "::1", string(n.Cluster.Network.Pods), string(n.Cluster.Network.Services), ".svc", "." + DNSDomain(n.Cluster)}
-	for _, peer := range n.Peers {
-		direct = append(direct, peer.Address, peer.Name)
+	if mesh := n.Cluster.Network.Mesh; mesh != "" {
+		direct = append(direct, string(mesh))
+	} else {
+		for _, peer := range n.Peers {
+			direct = append(direct, peer.Address, peer.Name)
+		}
 	}
 	if hostname := n.Cluster.API.Hostname; hostname != "" {
 		direct = append(direct, string(hostname))
@@ -144,7 +154,7 @@ func (n Node) apiProxy() Part {
 		Servers            []Peer `json:"servers"`
 		Public             bool   `json:"public"`
 		APIPort, ProxyPort int    `json:"-"`
-	}{Public: n.Machine.Role != spec.RoleControlPlane, APIPort: APIPort, ProxyPort: ProxyPort}
+	}{Public: n.Machine.Role != spec.RoleControlPlane, APIPort: spec.APIPort, ProxyPort: ProxyPort}
 	for _, peer := range n.selfFirst() {
 		if peer.ServesAPI {
 			inputs.Servers = append(inputs.Servers, Peer{Name: peer.Name, Address: peer.Address})
@@ -160,9 +170,10 @@ func (n Node) selfFirst() []Peer {
 
 func (n Node) podNetwork() (part Part, known bool) {
 	inputs := struct {
-		Pods  spec.Range `json:"pods"`
-		Nodes []Peer     `json:"nodes"`
-	}{n.Cluster.Network.Pods, slices.DeleteFunc(n.selfFirst(), func(peer Peer) bool { return peer.Pods == "" })}
+		Pods    spec.Range `json:"pods"`
+		Nodes   []Peer     `json:"nodes"`
+		MeshMTU int        `json:"meshMTU,omitzero"`
+	}{n.Cluster.Network.Pods, slices.DeleteFunc(n.selfFirst(), func(peer Peer) bool { return peer.Pods == "" }), n.meshMTU()}
 	if n.Cluster.Network.Plugin != spec.PluginBuiltin || len(inputs.Nodes) == 0 || inputs.Nodes[0].Name != n.Machine.Name {
 		return part, false
 	}
@@ -170,68 +181,4 @@ func (n Node) podNetwork() (part Part, known bool) {
 		file{"/etc/windvane-node/pod-network.sh", 0o644, fill("pod-network.sh", inputs)}, verbatim("/etc/windvane-node/pod-network.json", "pod-network.json"),
 		file{"/etc/windvane-node/pod-network.nodes", 0o644, fill("pod-network.nodes", inputs)}, file{"/etc/windvane-node/pod-network.nft", 0o644, fill("pod-network.nft", inputs)},
 	), true
-}
-
-func (n Node) hardening() (parts []Part) {
-	hardening := n.Cluster.Hardening
-	if rules := n.allowLists(); len(rules) > 0 {
-		parts = append(parts, newPart("firewall", rules, file{"/etc/windvane-node/firewall.nft", 0o644, fill("firewall.nft", rules)}, unit("windvane-firewall.service")))
-	}
-	if servers := hardening.TimeServers; len(servers) > 0 {
-		parts = append(parts, newPart("time", servers,
-			file{"/etc/systemd/timesyncd.conf.d/windvane.conf", 0o644, fill("timesyncd.conf", servers)}, file{"/etc/chrony/sources.d/windvane.sources", 0o644, fill("chrony.sources", servers)}))
-	}
-	if hardening.Syslog != nil {
-		parts = append(parts, newPart("syslog", hardening.Syslog, file{"/etc/rsyslog.d/90-windvane.conf", 0o644, fill("rsyslog.conf", hardening.Syslog)}))
-	}
-	if len(hardening.Accounts) > 0 {
-		parts = append(parts, accounts(hardening.Accounts))
-	}
-	if hardening.DisableIPv6 {
-		parts = append(parts, newPart("ipv6", true, verbatim("/etc/sysctl.d/99-windvane-ipv6.conf", "ipv6.conf"), unit("windvane-ipv6.service")))
-	}
-	if hardening.DisableSnap {
-		parts = append(parts, newPart("snap", true))
-	}
-	return parts
-}
-
-type allowList struct {
-	Port int            `json:"port"`
-	From []netip.Prefix `json:"from"`
-}
-
-func (n Node) allowLists() (lists []allowList) {
-	add := func(port int, ranges []spec.Range) {
-		list := allowList{Port: port}
-		for _, r := range ranges {
-			list.From = append(list.From, r.Prefix())
-		}
-		lists = append(lists, list)
-	}
-	if ranges := n.Cluster.Hardening.AllowSSH; ranges != nil {
-		add(n.SSHPort, ranges)
-	}
-	if ranges := n.Cluster.Hardening.AllowAPI; ranges != nil {
-		ranges = append(slices.Clone(ranges), n.Cluster.Network.Pods)
-		for _, peer := range n.Peers {
-			ranges = append(ranges, spec.Range(peer.Address))
-		}
-		add(APIPort, ranges)
-	}
-	return lists
-}
-
-func accounts(accounts map[string]spec.Account) Part {
-	files := []file{{"/etc/windvane-node/sudoers", 0o644, ""}, {"/etc/sudoers.d/windvane", 0o440, fill("sudoers", struct{}{})}}
-	for _, name := range slices.Sorted(maps.Keys(accounts)) {
-		keys := file{"/etc/windvane-node/accounts/" + name, 0o644, ""}
-		for _, key := range accounts[name].SSHKeys {
-			keys.content += strings.TrimSpace(string(key)) + "\n"
-		}
-		if files = append(files, keys); accounts[name].Sudo {
-			files[0].content += name + "\n"
-		}
-	}
-	return newPart("accounts", accounts, files...)
 }

@@ -20,17 +20,20 @@ const (
 	Kubelet      = "kubelet"
 	ControlPlane = "control-plane"
 	APIProxy     = "api-proxy"
+	Mesh         = "mesh"
+	// Balancer forwards TCP ports, and checks the targets of UDPBalancer's too.
+	Balancer, UDPBalancer = "balancer", "udp-balancer"
 	// PodNetwork can be made only once a node has its range.
 	PodNetwork = "pod-network"
 )
 
 // PeerParts are those by which a node reaches the others, and they reach it.
-var PeerParts = []string{"firewall", APIProxy, PodNetwork}
+var PeerParts = []string{"firewall", Mesh, APIProxy, PodNetwork, Balancer, UDPBalancer}
 
 // partOrder has each part after those that it needs.
 var partOrder = []string{
 	"proxy", "trust", "packages", "kernel", "firewall", "time", "syslog", "accounts", "ipv6", "snap",
-	"binaries", "containerd", APIProxy, Kubelet, ControlPlane, PodNetwork,
+	Mesh, Balancer, UDPBalancer, "binaries", "containerd", APIProxy, Kubelet, ControlPlane, PodNetwork,
 }
 
 // Part is one concern of a node: some files, and the script that puts them to use.
@@ -41,6 +44,7 @@ type Part struct {
 	Inputs string
 	// Disruptive is set if it restarts what the cluster depends on.
 	Disruptive bool
+	undoable   bool
 	files      []file
 }
 
@@ -79,7 +83,7 @@ func newPart[T any](name string, inputs T, files ...file) Part {
 }
 
 func (p Part) disruptive() Part {
-	p.Disruptive = true
+	p.Disruptive, p.undoable = true, true
 	return p
 }
 
@@ -92,11 +96,11 @@ func withFiles(v variables, files []file) variables {
 	return v
 }
 
-// Apply puts a part in place, under a digest of its inputs. If a disruptive one
-// does not come up, what the host had before is put back, and from then on it fails untried, unless again is set.
+// Apply puts a part in place, under a digest of its inputs. If a disruptive one, or a
+// balancer, does not come up, what the host had before is put back, and from then on it fails untried, unless again is set.
 func (h *Host) Apply(ctx context.Context, owner Owner, part Part, digest string, again bool) error {
 	return h.change(ctx, owner, script{frame: frameChange, name: "part", preamble: "parts/" + part.Name, variables: withFiles(variables{
-		"part": {part.Name}, "digest": {digest}, "undoable": {strconv.FormatBool(part.Disruptive)}, "again": {strconv.FormatBool(again)},
+		"part": {part.Name}, "digest": {digest}, "undoable": {strconv.FormatBool(part.undoable)}, "again": {strconv.FormatBool(again)},
 	}, part.files)})
 }
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"strconv"
 	"strings"
 	"sync"
@@ -126,6 +127,15 @@ func (s *server) pinned() spec.Login {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.login
+}
+
+func (s *server) dialled() (address netip.Addr) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.client != nil && s.via == nil {
+		address = s.client.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
+	}
+	return address
 }
 
 func (s *server) close() {

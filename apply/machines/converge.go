@@ -22,6 +22,10 @@ func (p *Plan) chores(name string) (chores []chore) {
 	}
 	// One that leaves, or has failed, only has to keep up with the other machines.
 	return slices.DeleteFunc(chores, func(c chore) bool {
+		if at.leaving && !at.machine.Role.IsNode() {
+			// It serves the ports that it had, to its end.
+			return c.Name != hosts.Mesh
+		}
 		return c.digest == "" || !slices.Contains(hosts.PeerParts, c.Name) || len(shutOut(p.cluster.Desired, at.sighting)) > 0
 	})
 }
@@ -44,6 +48,9 @@ func (p *Plan) converge(ctx context.Context) error {
 			return p.work(ctx, name, slices.DeleteFunc(p.chores(name), func(c chore) bool { return joined(name) && c.Disruptive }))
 		})
 	}
+	p.locked(func() { p.record.chooseRelay(func(name string) bool { return p.sites[name] != nil }) })
+	sideBySide(p.sound())
+	// Some may have made their key for the mesh just now.
 	sideBySide(p.sound())
 	sideBySide(slices.DeleteFunc(slices.Sorted(maps.Keys(p.sites)), func(name string) bool { return p.failures[name] == nil || !joined(name) }))
 
@@ -112,6 +119,9 @@ func (p *Plan) work(ctx context.Context, name string, chores []chore) error {
 				err = at.host.Remove(ctx, p.owner(), c.Name)
 			} else {
 				err = at.host.Apply(ctx, p.owner(), c.Part, c.digest, p.cluster.Again)
+			}
+			if err == nil && c.Name == hosts.Mesh && (at.facts.MeshKey == "" || c.drifted) {
+				err = p.takeMeshKey(ctx, name)
 			}
 			if err != nil {
 				return fmt.Errorf("%s: %w", c.Name, err)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/windvane-dev/windvane/apply"
+	"github.com/windvane-dev/windvane/apply/machines/internal/pools"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -18,6 +19,11 @@ type situation struct {
 	survey
 	digest      func(...string) string
 	reportDrift bool
+	// rented has the machines of cloud pools, and lacking is set if one of those cannot get all of its own.
+	rented  map[string]pools.Machine
+	lacking bool
+	// addresses are those in the mesh, if there is one.
+	addresses map[string]string
 }
 
 // intent is what is to be done. A replacement is a removal, and an addition that waits for it.
@@ -27,11 +33,15 @@ type intent struct {
 	members   []spec.Machine
 	additions []addition
 	removals  []removal
+	// strays are rented machines that are to go, and that the cluster does not have.
+	strays []string
 	// problems keep a machine as it is, and refusal keeps all.
 	problems map[string]error
 	refusal  error
 	// first is set until a cluster has been founded.
 	first bool
+	// incomplete is set if a machine of the definition cannot be had.
+	incomplete bool
 	// rebuild is set if the cluster is lost. It is then all that is done.
 	rebuild bool
 }
@@ -50,10 +60,12 @@ type removal struct {
 	alive bool
 	// back is set for one that was removed before, and has been switched on again.
 	back bool
+	// deleted is set if its server goes too.
+	deleted bool
 }
 
 // stopped reports whether nothing may be done. Half a first build is of no use to anyone.
-func (i intent) stopped() bool { return i.refusal != nil || i.first && len(i.problems) > 0 }
+func (i intent) stopped() bool { return i.refusal != nil || i.first && i.incomplete }
 
 func decide(s situation) intent {
 	i := intent{problems: map[string]error{}, first: !s.founded(s.record)}
@@ -64,12 +76,13 @@ func decide(s situation) intent {
 		i.rebuild, i.refusal, i.steps = true, nil, []apply.Step{s.rebuildStep()}
 		return i
 	}
+	s.addresses = s.meshAddresses()
 	for _, m := range s.desired.Machines {
 		s.place(&i, m)
 	}
 	s.findRemovals(&i)
 	s.order(&i)
-	i.steps = s.steps(i)
+	i.steps, i.incomplete = s.steps(i), s.lacking || len(i.problems) > 0
 	return i
 }
 
@@ -127,14 +140,21 @@ func (s situation) findRemovals(i *intent) {
 		if at >= 0 && !was.Joined && !s.record.holds(seen, name) && s.former[name] == nil && was.Role == i.additions[at].Role && was.Address == i.additions[at].NodeAddress {
 			continue
 		}
-		r := removal{name: name, was: was, seen: seen, alive: s.record.holds(seen, name)}
-		if node := s.nodes[name]; !s.record.owns(seen) && node != nil && isReady(node) {
+		r := removal{name: name, was: was, seen: seen, alive: s.record.holds(seen, name), deleted: was.Provider != "" && s.wanted[name] == nil}
+		if node := s.nodes[name]; r.deleted && node != nil && isReady(node) {
+			r.alive = true
+		} else if !s.record.owns(seen) && node != nil && isReady(node) {
 			// Its pods would run on, beside those that take their place.
 			i.problems[name] = fmt.Errorf("its node is Ready, and its host cannot be reset: %w. Mend that, or switch the host off",
 				cmp.Or(seen.err, errors.New("what answers at its address is not this cluster's")))
 			continue
 		}
 		i.removals = append(i.removals, r)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.rented)) {
+		if s.rented[name].Surplus != "" && s.record.Machines[name] == nil {
+			i.strays = append(i.strays, name)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.record.Gone)) {
 		if seen := s.former[name]; s.record.Machines[name] == nil && s.record.holds(seen, name) {
@@ -194,6 +214,7 @@ func (i *intent) keepAControlPlane(s situation) {
 	relieved := slices.ContainsFunc(i.additions, func(a addition) bool {
 		return a.Role == spec.RoleControlPlane && !slices.ContainsFunc(s.inTheWayOf(a, i.removals), func(name string) bool { return slices.Contains(alive, name) })
 	})
+	relieved = relieved || slices.ContainsFunc(s.coming(), func(name string) bool { return isControlPlane(s.rented[name].Machine) })
 	if len(alive) == 1 && i.removes(alive[0]) && !relieved {
 		i.giveUp(alive[0], errLastControlPlane)
 	}

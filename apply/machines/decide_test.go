@@ -116,7 +116,7 @@ func (w *world) do(i intent) {
 	}
 	all := i.members
 	for _, a := range i.additions {
-		facts, m := w.facts[string(a.Login.Address)], machineOf(a.Machine, w.sight(hosts.Target{Login: a.Login}))
+		facts, m := w.facts[string(a.Login.Address)], w.situation().machineOf(a.Machine, w.sight(hosts.Target{Login: a.Login}))
 		facts.Owner.ID, facts.Membership = "ours", hosts.Membership{Name: a.Name, Role: a.Role, Address: a.NodeAddress}
 		m.ID, m.Joined = a.Name+" at "+a.NodeAddress, true
 		w.record.Machines[a.Name], w.nodes[a.Name], all = &m, &corev1.Node{}, append(all, a.Machine)

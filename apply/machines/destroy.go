@@ -10,12 +10,13 @@ import (
 	"github.com/windvane-dev/windvane/apply"
 )
 
-// Destroy plans to reset every host. It asks nothing of the cluster, so it also ends one that is broken or half built.
+// Destroy plans to reset every host, and to delete all that is rented. It asks nothing of the cluster, so it also ends one that is broken or half built.
 func Destroy(ctx context.Context, cluster Cluster) (apply.Plan, error) {
 	p, err := open(cluster)
 	if err != nil {
 		return nil, err
 	}
+	maps.DeleteFunc(p.record.Machines, func(_ string, m *machine) bool { return m.Provider != "" })
 	for name, m := range p.record.Gone {
 		if p.record.Machines[name] == nil {
 			p.record.Machines[name] = m
@@ -41,11 +42,19 @@ func Destroy(ctx context.Context, cluster Cluster) (apply.Plan, error) {
 			again = append(again, p.seen.former[name])
 		}
 	}
-	if p.inspect(ctx, again); ctx.Err() != nil {
+	p.inspect(ctx, again)
+	if err := p.rental.MakeDestruction(ctx); err != nil {
 		p.Discard()
-		return nil, ctx.Err()
+		return nil, p.mask.Error(err)
 	}
 	p.steps = destroySteps(p.record, p.seen)
+	for name, m := range p.rental.List() {
+		p.steps = append(p.steps, apply.Step{
+			Address: address(name), Action: apply.Delete, Destructive: true, Identity: m.Identity + " destroy", Diff: describeOrder("-", m),
+			Reason: "its server is deleted with no drain. The cluster's apps and their data go with it",
+		})
+	}
+	sortSteps(p.steps)
 	return destruction{p}, nil
 }
 
@@ -93,8 +102,11 @@ func (d destruction) Do(ctx context.Context) error {
 			delete(p.record.Gone, name)
 		})
 	})
-	if err := p.Problem(); err != nil || ctx.Err() != nil {
-		return cmp.Or(ctx.Err(), err)
+	// A host that cannot be reset keeps no server from being deleted.
+	err := p.rental.Destroy(ctx)
+	p.report()
+	if err = cmp.Or(ctx.Err(), p.mask.Error(err), p.Problem()); err != nil {
+		return err
 	}
 	return p.cluster.Store.Delete(recordKey(p.cluster.ID))
 }
@@ -102,7 +114,7 @@ func (d destruction) Do(ctx context.Context) error {
 // Forget plans to leave a cluster running, and to drop all that is known of it.
 func Forget(cluster Cluster) (apply.Plan, error) {
 	p, err := open(cluster)
-	if len(p.record.Machines) > 0 {
+	if err = cmp.Or(err, p.rental.MayForget()); len(p.record.Machines) > 0 {
 		p.steps = []apply.Step{{
 			Address: clusterAddress, Action: apply.Forget, Destructive: true, Identity: p.record.Owner,
 			Reason: "the Cluster has no build any more. Its machines stay as they are, and Windvane drops its keys and cannot take them back. To reset them, keep build and set `destroy: true`",
@@ -113,4 +125,6 @@ func Forget(cluster Cluster) (apply.Plan, error) {
 
 type forgetting struct{ *Plan }
 
-func (f forgetting) Do(context.Context) error { return f.cluster.Store.Delete(recordKey(f.cluster.ID)) }
+func (f forgetting) Do(context.Context) error {
+	return cmp.Or(f.rental.Forget(), f.cluster.Store.Delete(recordKey(f.cluster.ID)))
+}

@@ -21,17 +21,24 @@ type site struct {
 	leaving bool
 }
 
+type phase func(context.Context) error
+
 // Do goes on with the other machines when one fails. Each phase looks at what is
 // there, so the next plan takes up where this one was cut short.
 func (p *Plan) Do(ctx context.Context) error {
-	phases := []func(context.Context) error{
-		p.noteMembers, p.removeDead, p.converge, p.storeSettings, p.awaitSuccessors, p.addAndRemove, p.settle,
+	phases := []phase{
+		p.provision, p.noteMembers, p.removeDead, p.converge, p.storeSettings, p.awaitSuccessors, p.addAndRemove, p.settle,
 	}
-	if p.rebuild {
-		phases = []func(context.Context) error{p.abandon}
-	} else if p.seen.unreachable != nil {
-		// A stopped kubelet may be why.
-		phases = []func(context.Context) error{p.noteMembers, p.converge}
+	// These follow a failure too.
+	closing := []phase{p.rollBack, p.publish, p.rental.Sweep}
+	switch {
+	case p.stopped():
+		phases, closing = nil, []phase{p.rollBack, p.rental.Sweep}
+	case p.rebuild:
+		phases, closing = []phase{p.abandon}, nil
+	case p.seen.unreachable != nil:
+		// A stopped kubelet may be why, or a network's firewall.
+		phases = []phase{p.provision, p.noteMembers, p.converge}
 	}
 	var err error
 	for _, phase := range phases {
@@ -39,7 +46,12 @@ func (p *Plan) Do(ctx context.Context) error {
 			break
 		}
 	}
-	p.locked(func() { p.first = false })
+	for _, phase := range closing {
+		if !errors.Is(err, apply.ErrPlanAgain) && ctx.Err() == nil {
+			err = errors.Join(err, phase(ctx))
+		}
+	}
+	p.locked(func() { p.first = p.first && p.record.UID == "" })
 	p.report()
 	if errors.Is(err, apply.ErrPlanAgain) {
 		return err
@@ -48,7 +60,10 @@ func (p *Plan) Do(ctx context.Context) error {
 }
 
 func (p *Plan) situation() situation {
-	return situation{desired: p.cluster.Desired, record: p.record, survey: p.seen, digest: p.digest, reportDrift: p.cluster.ReportDrift}
+	return situation{
+		desired: p.cluster.Desired, record: p.record, survey: p.seen, digest: p.digest, reportDrift: p.cluster.ReportDrift,
+		rented: p.rented, lacking: len(p.rental.Blocked()) > 0,
+	}
 }
 
 func (p *Plan) owner() hosts.Owner { return hosts.Owner{ID: p.record.Owner, Cluster: p.cluster.Name} }
@@ -74,8 +89,8 @@ func (p *Plan) noteMembers(context.Context) (err error) {
 		}
 		r.takeRanges(p.seen.nodes)
 		for _, gone := range p.removals {
-			if gone.alive && !gone.back {
-				p.sites[gone.name] = &site{gone.seen, spec.Machine{Name: gone.name, Role: gone.was.Role, NodeAddress: gone.was.Address}, true}
+			if gone.alive && !gone.back && r.owns(gone.seen) {
+				p.sites[gone.name] = &site{gone.seen, spec.Machine{Name: gone.name, Pool: gone.was.Pool, Role: gone.was.Role, NodeAddress: gone.was.Address}, true}
 			}
 		}
 	})
@@ -84,7 +99,7 @@ func (p *Plan) noteMembers(context.Context) (err error) {
 // enlist gives a machine of the definition a place in the record.
 func (p *Plan) enlist(m spec.Machine) *machine {
 	seen := p.seen.wanted[m.Name]
-	now := machineOf(m, seen)
+	now := p.situation().machineOf(m, seen)
 	if now.ID = rand.Text(); p.record.Machines[m.Name] != nil {
 		was := p.record.Machines[m.Name]
 		now.ID, now.Pods, now.Asked, now.Leaving = was.ID, was.Pods, was.Asked, was.Leaving
@@ -102,7 +117,7 @@ func (p *Plan) removeDead(ctx context.Context) error {
 		}
 	}
 	p.removals = slices.DeleteFunc(p.removals, func(r removal) bool { return !r.alive && p.failures[r.name] == nil })
-	return nil
+	return p.rental.Doom(p.strays...)
 }
 
 // awaitSuccessors keeps a machine from leaving before those that an earlier run has joined can take its pods.
@@ -134,7 +149,7 @@ func (p *Plan) addAndRemove(ctx context.Context) error {
 		r := p.removals[at]
 		if failed := p.failedSuccessor(); failed != "" {
 			for _, r := range p.removals {
-				p.conclude(r.name, apply.Waiting("it leaves once "+failed+" has joined, or is out of the definition"))
+				p.conclude(r.name, apply.Waiting("it leaves once "+failed+", or is out of the definition"))
 			}
 			break
 		}
@@ -148,7 +163,7 @@ func (p *Plan) addAndRemove(ctx context.Context) error {
 	return nil
 }
 
-// nextRemoval prefers one that makes way for an addition.
+// nextRemoval prefers one that makes way for an addition. A load balancer goes before its targets.
 func (p *Plan) nextRemoval() int {
 	possible := func(r removal) bool { return p.failures[r.name] == nil }
 	awaited := slices.IndexFunc(p.removals, func(r removal) bool {
@@ -157,15 +172,21 @@ func (p *Plan) nextRemoval() int {
 	if awaited >= 0 {
 		return awaited
 	}
+	if at := slices.IndexFunc(p.removals, func(r removal) bool { return possible(r) && !r.was.Role.IsNode() }); at >= 0 {
+		return at
+	}
 	return slices.IndexFunc(p.removals, possible)
 }
 
-// failedSuccessor names a new machine that has not become Ready. It may be meant to take over from one that leaves.
+// failedSuccessor says what a new machine has yet to do that is not Ready. It may be meant to take over from one that leaves.
 func (p *Plan) failedSuccessor() string {
 	for _, m := range p.machines() {
 		if known := p.record.Machines[m.Name]; p.failures[m.Name] != nil && (known == nil || !known.Joined || p.touched[m.Name]) {
-			return m.Name
+			return m.Name + " has joined"
 		}
+	}
+	if blocked := p.rental.Blocked(); len(blocked) > 0 {
+		return "the pool " + blocked[0] + " has its new machines"
 	}
 	return ""
 }

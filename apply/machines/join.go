@@ -46,14 +46,13 @@ func (p *Plan) add(ctx context.Context, machines []spec.Machine) error {
 		return err
 	}
 
-	var planes, workers []string
+	byRole := map[spec.Role][]string{}
 	for _, m := range machines {
-		if p.failures[m.Name] == nil && isControlPlane(m) {
-			planes = append(planes, m.Name)
-		} else if p.failures[m.Name] == nil {
-			workers = append(workers, m.Name)
+		if p.failures[m.Name] == nil {
+			byRole[m.Role] = append(byRole[m.Role], m.Name)
 		}
 	}
+	planes := byRole[spec.RoleControlPlane]
 	if p.api == nil {
 		if len(planes) == 0 || !p.found(ctx, planes[0]) {
 			return errors.New("the cluster has no control plane yet")
@@ -67,7 +66,8 @@ func (p *Plan) add(ctx context.Context, machines []spec.Machine) error {
 	for _, name := range planes {
 		p.conclude(name, p.join(ctx, name))
 	}
-	p.each(workers, func(name string) error { return p.join(ctx, name) })
+	p.each(byRole[spec.RoleWorker], func(name string) error { return p.join(ctx, name) })
+	p.each(byRole[spec.RoleLoadBalancer], func(name string) error { return p.enrol(ctx, name) })
 	err = p.settle(ctx)
 	p.spreadDNS(ctx)
 	return err
@@ -141,6 +141,9 @@ func (p *Plan) join(ctx context.Context, name string) (err error) {
 	at := p.sites[name]
 	if isControlPlane(at.machine) && p.record.Settings != p.digest(hosts.Settings(p.cluster.Desired)) {
 		return apply.Waiting("it joins once the other control planes have their new settings")
+	}
+	if err := p.awaitMesh(ctx, name); err != nil {
+		return err
 	}
 	for try := 1; try <= joinTries && ctx.Err() == nil; try++ {
 		if try > 1 {

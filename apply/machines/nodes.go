@@ -87,12 +87,16 @@ func (p *Plan) settle(ctx context.Context) error {
 		return err
 	}
 	p.locked(func() { maps.DeleteFunc(p.waiting, func(_, why string) bool { return why == justJoined }) })
-	for _, name := range p.joined() {
+	for _, name := range p.joinedNodes() {
 		if state, why := p.judge(p.seen.nodes[name]); state == Failed {
 			p.conclude(name, errors.New(why))
 		}
 	}
-	return p.noteAsked()
+	if err := cmp.Or(p.noteAsked(), p.rental.Prove(p.joined()...)); err != nil {
+		return err
+	}
+	// Only now do the load balancers get the new nodes.
+	return p.converge(ctx)
 }
 
 // joined are the sound machines that stay.
@@ -100,9 +104,13 @@ func (p *Plan) joined() []string {
 	return slices.DeleteFunc(p.sound(), func(name string) bool { return p.sites[name].leaving || !p.record.Machines[name].Joined })
 }
 
+func (p *Plan) joinedNodes() []string {
+	return slices.DeleteFunc(p.joined(), func(name string) bool { return !p.record.Machines[name].Role.IsNode() })
+}
+
 // await waits for the touched nodes. Those that stay behind are judged later.
 func (p *Plan) await(ctx context.Context, doing string, reached func(*corev1.Node) bool) (err error) {
-	names := slices.DeleteFunc(p.joined(), func(name string) bool { return !p.touched[name] })
+	names := slices.DeleteFunc(p.joinedNodes(), func(name string) bool { return !p.touched[name] })
 	if len(names) == 0 {
 		return nil
 	}
@@ -126,7 +134,9 @@ func (p *Plan) mark(ctx context.Context, name string) error {
 		node, staying = p.seen.nodes[name], p.record.Machines[name].Leaving
 		due = node != nil && (staying || p.situation().marksAreDue(node, marks))
 	})
-	if !due {
+	if !p.sites[name].machine.Role.IsNode() {
+		return p.update(func() { p.record.Machines[name].Leaving = false })
+	} else if !due {
 		return nil
 	}
 	err := p.editNode(ctx, name, func(node *corev1.Node) *corev1.Node {

@@ -16,6 +16,8 @@ import (
 
 	"github.com/windvane-dev/windvane/apply"
 	"github.com/windvane-dev/windvane/apply/hosts"
+	"github.com/windvane-dev/windvane/apply/machines/internal/pools"
+	"github.com/windvane-dev/windvane/apply/stacks"
 	"github.com/windvane-dev/windvane/apply/store"
 	"github.com/windvane-dev/windvane/render/spec"
 	"github.com/windvane-dev/windvane/secrets"
@@ -32,10 +34,21 @@ type Cluster struct {
 	Secrets []string
 	// ReportDrift leaves what was changed by hand as it is.
 	ReportDrift bool
-	// Again tries the settings that a host has had to undo.
+	// Again tries the settings that a host has had to undo, and with Thorough the pools that were rolled back.
 	Again bool
 	// Preview is for a plan that will not be done.
 	Preview bool
+
+	// Stacks runs the templates of Providers. An apply ends only with Lasting.
+	Stacks  *stacks.Runner
+	Lasting context.Context
+	// Thorough has OpenTofu also look at what the definition has not changed.
+	Thorough bool
+	// CaughtUp is that of a [stacks.Stack], and so is the PlanEnv of each Provider.
+	CaughtUp bool
+	PlanEnv  map[string]map[string]string
+	// Rented is how many machines the cluster is said to rent, should it have no record.
+	Rented int
 
 	// These are optional. Report is called whenever there is news of a machine.
 	Log, Progress func(string)
@@ -48,7 +61,10 @@ type Plan struct {
 	mask    *secrets.Mask
 	pool    *hosts.Pool
 	api     *apiServer
+	rental  *pools.Plan
 	intent
+	// cause is why the pools have stopped this plan.
+	cause error
 
 	// mu guards all that follows, and the facts in each sighting.
 	mu     sync.Mutex
@@ -56,6 +72,8 @@ type Plan struct {
 	// saved is the record as the store has it.
 	saved string
 	seen  survey
+	// rented is as it was when the plan was made.
+	rented map[string]pools.Machine
 	// sites are the hosts that may be worked on, by the name of their machine in the record.
 	sites map[string]*site
 	// doing, waiting and failures say how a machine stands, where its node does not.
@@ -71,10 +89,9 @@ func open(cluster Cluster) (*Plan, error) {
 		sites: map[string]*site{}, doing: map[string]string{}, waiting: map[string]string{}, failures: map[string]error{}, touched: map[string]bool{},
 	}
 	var err error
-	if p.record, err = load(cluster.Store, cluster.ID); err == nil {
-		p.saved = asJSON(p.record)
-	}
-	return p, err
+	p.record, err = load(cluster.Store, cluster.ID)
+	p.saved = asJSON(p.record)
+	return p, cmp.Or(p.openRental(), err)
 }
 
 // New looks at the hosts and the cluster, and changes neither.
@@ -91,6 +108,7 @@ func New(ctx context.Context, cluster Cluster) (*Plan, error) {
 }
 
 func (p *Plan) look(ctx context.Context) error {
+	p.listRented()
 	p.surveyHosts(ctx)
 	// A rotated key counts at once, since apps reach the cluster by it whatever becomes of this plan.
 	p.record.takeLogins(p.seen.wanted)
@@ -98,6 +116,12 @@ func (p *Plan) look(ctx context.Context) error {
 		return err
 	}
 	p.record.takeRanges(p.seen.nodes)
+	p.record.chooseRelay(func(name string) bool { return p.record.owns(p.seen.holder(p.record, name)) })
+	if !p.situation().lost() {
+		if err := p.planRental(ctx); err != nil {
+			return err
+		}
+	}
 	p.intent = decide(p.situation())
 	maps.Copy(p.failures, p.problems)
 	for _, a := range p.additions {
@@ -106,22 +130,24 @@ func (p *Plan) look(ctx context.Context) error {
 	for _, r := range p.removals {
 		p.waiting[r.name] = "it is yet to leave"
 	}
-	p.report()
-	if p.stopped() && !p.cluster.Preview {
-		return p.problem()
+	if p.report(); !p.stopped() || p.cluster.Preview {
+		return nil
 	}
-	return nil
+	if needed, err := p.planRetreat(ctx); needed || err != nil {
+		return err
+	}
+	return p.problem()
 }
 
 func (p *Plan) digest(parts ...string) string {
 	return p.cluster.Store.Key().Digest("machines", parts...)[:24]
 }
 
-// Steps has at most one for each machine, and one for the cluster.
+// Steps has those of networks and names, at most one for each machine, and one for the cluster.
 func (p *Plan) Steps() []apply.Step {
-	steps := slices.Clone(p.steps)
+	steps := slices.Concat(p.rental.Steps(), p.steps)
 	for i, step := range steps {
-		steps[i].Reason, steps[i].Diff = p.mask.Text(step.Reason), p.mask.Text(step.Diff)
+		steps[i].Address, steps[i].Reason, steps[i].Diff = p.mask.Text(step.Address), p.mask.Text(step.Reason), p.mask.Text(step.Diff)
 	}
 	return steps
 }
@@ -132,7 +158,7 @@ func (p *Plan) Problem() error { return p.mask.Error(p.problem()) }
 func (p *Plan) problem() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	errs := []error{p.refusal}
+	errs := []error{p.refusal, p.cause, p.rental.Problem()}
 	for _, name := range slices.Sorted(maps.Keys(p.failures)) {
 		errs = append(errs, fmt.Errorf("%s: %w", name, p.failures[name]))
 	}
@@ -143,6 +169,7 @@ func (p *Plan) problem() error {
 func (p *Plan) Discard() {
 	p.api.close()
 	p.pool.Close()
+	p.rental.Discard()
 }
 
 // each works on machines side by side, and notes what fails.

@@ -1,6 +1,7 @@
 package machines
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -34,8 +35,8 @@ func (f *faults) addf(found bool, format string, args ...any) {
 
 // nodeAddress stays what it was while the host still has it, however the daemon now gets there.
 func (s situation) nodeAddress(m spec.Machine, facts hosts.Facts) string {
-	if m.NodeAddress != "" {
-		return m.NodeAddress
+	if m.NodeAddress != "" || s.addresses != nil {
+		return cmp.Or(m.NodeAddress, s.addresses[m.Name])
 	}
 	if was, err := netip.ParseAddr(facts.Membership.Address); err == nil && slices.Contains(facts.Addresses, was) {
 		return was.String()
@@ -49,6 +50,8 @@ func (s situation) checkAlways(m spec.Machine, seen *sighting) (found faults) {
 	address, _ := netip.ParseAddr(m.NodeAddress)
 	network := s.desired.Network
 	switch {
+	case network.Mesh != "":
+		found = s.checkMesh(m, facts)
 	case !address.Is4() || !address.IsGlobalUnicast():
 		found.addf(true, "it answers SSH at %s, which is no IPv4 address for other nodes. Set its nodeAddress", facts.At.Addr())
 	case !slices.Contains(facts.Addresses, address):
@@ -56,6 +59,8 @@ func (s situation) checkAlways(m spec.Machine, seen *sighting) (found faults) {
 	case network.Pods.Prefix().Contains(address) || network.Services.Prefix().Contains(address):
 		found.addf(true, "its address %s is in the network of pods or of services. Set spec.build.network to ranges that nothing else uses", address)
 	}
+	public, _ := netip.ParseAddr(s.machineOf(m, seen).Public)
+	found.addf(!m.Role.IsNode() && !public.Is4(), "a load balancer needs an IPv4 address for its clients. Set its publicAddress")
 	for _, from := range shutOut(s.desired, seen) {
 		found.addf(from.IsValid(), "allowSSH would lock Windvane out, which reaches it from %s. Add that address", from)
 		found.addf(!from.IsValid(), "it is also a bastion, and allowSSH could lock Windvane out of that. Give the bastion's user a shell, so that this can be checked")
@@ -107,7 +112,7 @@ func (s situation) checkUnique(m spec.Machine, facts hosts.Facts) (found faults)
 		}
 		found.addf(facts.MachineID == seen.facts.MachineID, "it has the machine-id of %s. If it is a clone, empty its /etc/machine-id and reboot; if it is the same host, list it once", other.Name)
 		found.addf(strings.EqualFold(facts.Hostname, seen.facts.Hostname), "it has the hostname of %s, %s. Give each its own with hostnamectl", other.Name, facts.Hostname)
-		found.addf(m.NodeAddress == s.nodeAddress(other, seen.facts), "it has the node address of %s, %s. Set each one's nodeAddress", other.Name, m.NodeAddress)
+		found.addf(s.addresses == nil && m.NodeAddress == s.nodeAddress(other, seen.facts), "it has the node address of %s, %s. Set each one's nodeAddress", other.Name, m.NodeAddress)
 	}
 	return found
 }

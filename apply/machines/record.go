@@ -1,6 +1,7 @@
 package machines
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,7 +27,10 @@ type record struct {
 	// Settings is a digest of those that the cluster gives to machines that join.
 	Settings string              `json:"settings"`
 	Hostname spec.Address        `json:"hostname,omitempty"`
+	Entrance *entrance           `json:"entrance,omitempty"`
 	Machines map[string]*machine `json:"machines"`
+	// Relay names the machine that passes the mesh on from one NAT to another, if one has to.
+	Relay string `json:"relay,omitempty"`
 	// Gone are those that were removed while they could not be reset. A worker that is switched on again registers by itself.
 	Gone map[string]*machine `json:"gone,omitempty"`
 }
@@ -37,6 +41,13 @@ type machine struct {
 	Pool   string       `json:"pool"`
 	Role   spec.Role    `json:"role"`
 	Target hosts.Target `json:"target"`
+	// Provider is empty in a static pool.
+	Provider string `json:"provider,omitempty"`
+	// Link is empty with no mesh.
+	Link hosts.Link `json:"link,omitzero"`
+	// Front is the name or the address that people most likely reach it at, and Public is that as an address.
+	Front  string `json:"front"`
+	Public string `json:"public"`
 	// Address and Pods are its node's.
 	Address string `json:"address"`
 	Pods    string `json:"pods,omitempty"`
@@ -53,6 +64,7 @@ type fixed struct {
 	Version      spec.Version      `json:"version"`
 	Pods         spec.Range        `json:"pods"`
 	Services     spec.Range        `json:"services"`
+	Mesh         spec.Range        `json:"mesh,omitempty"`
 	Plugin       spec.Plugin       `json:"plugin"`
 	DNSDomain    string            `json:"dnsDomain"`
 	ExternalEtcd bool              `json:"externalEtcd"`
@@ -63,7 +75,7 @@ type fixed struct {
 func fixedOf(desired *spec.DesiredMachines) fixed {
 	f := fixed{
 		Version: desired.Version, Pods: desired.Network.Pods, Services: desired.Network.Services, Plugin: desired.Network.Plugin,
-		DNSDomain: hosts.DNSDomain(desired), ExternalEtcd: desired.Etcd.External != nil, Encrypted: *desired.Hardening.EncryptSecrets,
+		Mesh: desired.Network.Mesh, DNSDomain: hosts.DNSDomain(desired), ExternalEtcd: desired.Etcd.External != nil, Encrypted: *desired.Hardening.EncryptSecrets,
 	}
 	if desired.CA != nil {
 		f.CA = ownCA(*desired.CA).Certificate
@@ -83,6 +95,7 @@ func (f fixed) allows(now fixed) error {
 	keep("version", f.Version == now.Version, string(f.Version))
 	keep("network.pods", f.Pods == now.Pods, string(f.Pods))
 	keep("network.services", f.Services == now.Services, string(f.Services))
+	keep("network.mesh", f.Mesh == now.Mesh, cmp.Or(string(f.Mesh), set[false]))
 	keep("network.plugin", f.Plugin == now.Plugin, string(f.Plugin))
 	keep("patches.kubeadm.clusterConfiguration.networking.dnsDomain", f.DNSDomain == now.DNSDomain, f.DNSDomain)
 	keep("etcd.external", f.ExternalEtcd == now.ExternalEtcd, set[f.ExternalEtcd])
@@ -154,7 +167,9 @@ func (r *record) takeRanges(nodes map[string]*corev1.Node) {
 func (r *record) peers() (peers []hosts.Peer) {
 	for _, name := range r.names() {
 		m := r.Machines[name]
-		peers = append(peers, hosts.Peer{Name: name, Address: m.Address, ServesAPI: m.isControlPlane() && !m.Leaving, Pods: m.Pods})
+		peers = append(peers, hosts.Peer{
+			Name: name, Address: m.Address, Pool: m.Pool, ServesAPI: m.isControlPlane() && !m.Leaving, IsTarget: m.Role.IsNode() && m.serves(), Link: m.Link, Pods: m.Pods,
+		})
 	}
 	return peers
 }

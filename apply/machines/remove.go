@@ -33,8 +33,12 @@ func (p *Plan) remove(ctx context.Context, r removal) error {
 	if err := p.update(func() { r.was.Leaving = true }); err != nil {
 		return err
 	}
-	if r.alive && p.api != nil {
-		// The other nodes stop using its API server first.
+	if !r.was.Role.IsNode() && r.was.Joined {
+		if err := p.withdraw(ctx, r); err != nil {
+			return err
+		}
+	} else if r.alive && p.api != nil {
+		// The other nodes stop using its API server first, and the load balancers its ports.
 		if err := cmp.Or(p.converge(ctx), p.stillLeansOn(r)); err != nil {
 			return err
 		}
@@ -48,22 +52,28 @@ func (p *Plan) remove(ctx context.Context, r removal) error {
 		}
 	}
 	p.locked(func() { delete(p.sites, r.name) })
-	if p.record.owns(r.seen) {
-		if err := p.timed(r.name, "is being reset", "reset", func() error { return r.seen.host.Reset(ctx, p.owner()) }); err != nil {
+	if p.record.owns(r.seen) && (r.alive || !r.deleted) {
+		// A server that is to be deleted is reset only in case that takes long.
+		if err := p.timed(r.name, "is being reset", "reset", func() error { return r.seen.host.Reset(ctx, p.owner()) }); err != nil && (!r.deleted || ctx.Err() != nil) {
 			return fmt.Errorf("reset: %w", err)
 		}
 	}
-	if p.api != nil {
+	if p.api != nil && r.was.Role.IsNode() {
 		// The way there may have led through this host.
 		p.api.close()
 		if err := p.deleteNode(ctx, r.name); err != nil {
 			return err
 		}
 	}
+	if r.deleted {
+		if err := p.rental.Doom(r.name); err != nil {
+			return err
+		}
+	}
 	return p.update(func() {
 		delete(p.record.Machines, r.name)
 		delete(p.waiting, r.name)
-		if delete(p.record.Gone, r.name); r.seen.err != nil && r.was.Joined {
+		if delete(p.record.Gone, r.name); r.seen.err != nil && r.was.Joined && r.was.Provider == "" {
 			p.record.Gone[r.name] = r.was
 		}
 	})

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/windvane-dev/windvane/apply"
+	"github.com/windvane-dev/windvane/apply/machines/internal/pools"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -27,6 +28,8 @@ type Summary struct {
 type Node struct {
 	Pool, Address string
 	Role          spec.Role
+	// Provider and Zone are a rented machine's. PublicAddress is empty unless it is another than Address.
+	Provider, Zone, PublicAddress string
 	// Version is its kubelet's.
 	Version string
 	State   State
@@ -92,27 +95,46 @@ func (p *Plan) report() {
 		summary.Nodes[m.Name] = Node{Pool: m.Pool, Role: m.Role, Address: cmp.Or(m.NodeAddress, string(m.Login.Address))}
 	}
 	for name, m := range p.record.Machines {
-		summary.Nodes[name] = Node{Pool: m.Pool, Role: m.Role, Address: m.Address}
+		summary.Nodes[name] = Node{Pool: m.Pool, Role: m.Role, Address: m.Address, PublicAddress: m.Public}
+	}
+	rented := p.rental.List()
+	for name, m := range rented {
+		node := summary.Nodes[name]
+		// The status branch says how many there are to a daemon that has lost its store.
+		if node.Pool, node.Role = m.Pool, m.Role; m.Exists {
+			node.Provider, node.Zone = m.Provider, m.Zone
+		}
+		node.PublicAddress = cmp.Or(node.PublicAddress, m.PublicAddress)
+		summary.Nodes[name] = node
 	}
 	for name, node := range summary.Nodes {
+		if node.PublicAddress == node.Address {
+			node.PublicAddress = ""
+		}
 		if live := p.seen.nodes[name]; live != nil {
 			node.Version = strings.TrimPrefix(live.Status.NodeInfo.KubeletVersion, "v")
 		}
-		node.State, node.Message = p.stateOf(name)
-		node.Message, node.Address = p.mask.Text(node.Message), p.mask.Text(node.Address)
+		node.State, node.Message = p.stateOf(name, node.Role, rented[name].Stage)
+		node.Message, node.Address, node.PublicAddress = p.mask.Text(node.Message), p.mask.Text(node.Address), p.mask.Text(node.PublicAddress)
 		summary.Nodes[name] = node
 	}
 	p.cluster.Report(summary)
 }
 
-func (p *Plan) stateOf(name string) (State, string) {
+func (p *Plan) stateOf(name string, role spec.Role, stage pools.Stage) (State, string) {
 	switch {
 	case p.failures[name] != nil:
 		return Failed, p.failures[name].Error()
 	case p.doing[name] != "":
 		return Progressing, p.doing[name]
+	case stage == pools.Doomed:
+		return Waiting, "its server is yet to be deleted"
+	case stage.IsComing():
+		return Waiting, "its server is yet to be created"
 	case p.waiting[name] != "":
 		return Waiting, p.waiting[name]
+	case !role.IsNode():
+		return Ready, ""
 	case p.seen.nodes == nil:
 		return Waiting, "waits for the API server"
 	}

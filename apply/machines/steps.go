@@ -11,6 +11,7 @@ import (
 
 	"github.com/windvane-dev/windvane/apply"
 	"github.com/windvane-dev/windvane/apply/hosts"
+	"github.com/windvane-dev/windvane/apply/machines/internal/pools"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -28,7 +29,7 @@ func (s situation) steps(i intent) (steps []apply.Step) {
 	for _, a := range i.additions {
 		step := s.createStep(a)
 		if at := slices.IndexFunc(i.removals, func(r removal) bool { return r.name == a.Name }); at >= 0 {
-			old := deleteStep(i.removals[at])
+			old := s.deleteStep(i.removals[at])
 			step.Action, step.Destructive, step.Identity = apply.Replace, old.Destructive, old.Identity+" "+step.Identity
 			step.Reason, step.Diff = s.whyReplaced(a, i.removals[at])+". First "+old.Reason, old.Diff+step.Diff
 		}
@@ -36,10 +37,19 @@ func (s situation) steps(i intent) (steps []apply.Step) {
 	}
 	for _, r := range i.removals {
 		if !slices.ContainsFunc(i.additions, func(a addition) bool { return a.Name == r.name }) {
-			steps = append(steps, deleteStep(r))
+			steps = append(steps, s.deleteStep(r))
 		}
 	}
-	slices.SortFunc(steps, func(a, b apply.Step) int { return strings.Compare(a.Address, b.Address) })
+	for name, m := range s.rented {
+		if m.Stage.IsComing() {
+			steps = append(steps, apply.Step{Address: address(name), Action: apply.Create, Identity: s.orderIdentity(m), Diff: describeOrder("+", m) + m.Diff})
+		} else if slices.Contains(i.strays, name) {
+			steps = append(steps, apply.Step{Address: address(name), Action: apply.Delete, Destructive: true, Identity: m.Identity, Diff: describeOrder("-", m), Reason: m.Surplus})
+		} else if m.Stage == pools.Doomed && s.record.Machines[name] == nil {
+			steps = append(steps, sweepStep(name, m))
+		}
+	}
+	sortSteps(steps)
 	if settings := s.digest(hosts.Settings(s.desired)); !i.first && settings != s.record.Settings {
 		steps = slices.Insert(steps, 0, apply.Step{
 			Address: clusterAddress, Action: apply.Update, Identity: settings, Reason: "its settings are stored for machines that join later, and CoreDNS and kube-proxy get theirs",
@@ -48,22 +58,56 @@ func (s situation) steps(i intent) (steps []apply.Step) {
 	return steps
 }
 
+func sortSteps(steps []apply.Step) {
+	slices.SortFunc(steps, func(a, b apply.Step) int { return strings.Compare(a.Address, b.Address) })
+}
+
+func signed(sign string, lines ...string) string { return sign + strings.Join(lines, "\n"+sign) + "\n" }
+
+func describeOrder(sign string, m pools.Machine) string {
+	return signed(sign, append([]string{"pool: " + m.Pool, "role: " + string(m.Role)}, m.Terms...)...)
+}
+
+// orderIdentity has no address in it, so one approval is for making a machine and for its joining.
+func (s situation) orderIdentity(m pools.Machine) string {
+	return m.Identity + s.asked(m.Sketch) + asJSON(marksOf(m.Sketch))
+}
+
+func sweepStep(name string, m pools.Machine) apply.Step {
+	return apply.Step{Address: address(name), Action: apply.Delete, Repair: true, Diff: describeOrder("-", m), Reason: "its server is of no use to the cluster, and is deleted"}
+}
+
 func describe(sign string, m machine) string {
 	lines := []string{"pool: " + m.Pool, "role: " + string(m.Role), "ssh: " + m.Target.Login.User + "@" + m.Target.Endpoint(), "nodeAddress: " + m.Address}
 	if key, err := m.Target.Login.HostKey.Parse(); err == nil {
 		lines = append(lines, "hostKey: "+ssh.FingerprintSHA256(key))
 	}
-	return sign + strings.Join(lines, "\n"+sign) + "\n"
+	return signed(sign, lines...)
 }
 
-func machineOf(m spec.Machine, seen *sighting) machine {
-	return machine{Pool: m.Pool, Role: m.Role, Target: seen.target, Address: m.NodeAddress}
+func (s situation) machineOf(m spec.Machine, seen *sighting) machine {
+	known := machine{Pool: m.Pool, Role: m.Role, Provider: m.Provider, Target: seen.target, Address: m.NodeAddress}
+	inside := m.NodeAddress
+	if s.desired.Network.Mesh != "" {
+		known.Link = linkOf(m, seen.facts)
+		inside = cmp.Or(known.Link.Remote, known.Link.Local)
+	}
+	known.Front, known.Public = cmp.Or(m.PublicAddress, inside), cmp.Or(m.PublicAddress, inside)
+	if m.PublicAddress == "" && m.Bastion == nil {
+		if known.Front = string(m.Login.Address); seen.facts.Dialled.Is4() && seen.facts.Dialled.IsGlobalUnicast() {
+			known.Public = seen.facts.Dialled.String()
+		}
+	}
+	return known
 }
 
 func (s situation) createStep(a addition) apply.Step {
 	seen := s.wanted[a.Name]
-	step := apply.Step{Address: address(a.Name), Action: apply.Create, Diff: describe("+", machineOf(a.Machine, seen))}
+	step := apply.Step{Address: address(a.Name), Action: apply.Create, Diff: describe("+", s.machineOf(a.Machine, seen))}
 	step.Identity = step.Diff + s.asked(a.Machine) + asJSON(marksOf(a.Machine))
+	if rented, is := s.rented[a.Name]; is {
+		step.Identity = s.orderIdentity(rented)
+	}
 	if was := seen.facts.Membership.Name; was != "" && !slices.Contains(a.after, was) {
 		step.Destructive, step.Reason = true, "its host is reset first, since it still has what it had as the node "+was
 	} else if others := slices.DeleteFunc(slices.Clone(a.after), func(name string) bool { return name == a.Name }); len(others) > 0 {
@@ -72,9 +116,18 @@ func (s situation) createStep(a addition) apply.Step {
 	return step
 }
 
-func deleteStep(r removal) apply.Step {
+func (s situation) deleteStep(r removal) apply.Step {
 	step := apply.Step{Address: address(r.name), Action: apply.Delete, Destructive: r.was.Joined || r.alive, Identity: r.was.ID, Diff: describe("-", *r.was)}
-	switch {
+	switch rented := s.rented[r.name]; {
+	case r.deleted && rented.Surplus == "":
+		step.Destructive, step.Repair, step.Reason = false, true, "what is left of it is removed"
+	case r.deleted:
+		step.Destructive, step.Reason = step.Destructive || rented.Stage == pools.Proven, rented.Surplus+". Its server is deleted, with its disks"
+		if r.alive && r.was.Role.IsNode() {
+			step.Reason += ", once its node is drained"
+		}
+	case !r.was.Role.IsNode() && r.alive:
+		step.Reason = "it stops serving, and its host is reset"
 	case r.back:
 		step.Destructive, step.Repair, step.Reason = false, true, "it was removed while it was down, and has come back. Its node is drained and its host is reset"
 	case r.alive:
@@ -126,7 +179,7 @@ type chore struct {
 }
 
 func (s situation) node(m spec.Machine, facts hosts.Facts) hosts.Node {
-	return hosts.Node{Cluster: s.desired, Machine: m, Peers: s.record.peers(), SSHPort: int(facts.At.Port()), Keys: s.record.Keys}
+	return hosts.Node{Cluster: s.desired, Machine: m, Peers: s.record.peers(), Relay: s.record.Relay, SSHPort: int(facts.At.Port()), Keys: s.record.Keys}
 }
 
 // chores are what a host lacks, given the machines that are in the record now.
@@ -175,13 +228,19 @@ func (s situation) updateStep(m spec.Machine) (step apply.Step, needed bool) {
 	note(was.Leaving, "it stays after all, and is uncordoned")
 	note(len(set) > 0, "new settings for %s", strings.Join(set, ", "))
 	note(len(restored) > 0, "changed or stopped on the host: %s", strings.Join(restored, ", "))
-	if node := s.nodes[m.Name]; node != nil && s.marksAreDue(node, marks) {
+	now := s.machineOf(m, s.wanted[m.Name])
+	moved := was.ID != "" && now.Link.Reach != was.Link.Reach
+	renumbered := was.ID != "" && !m.Role.IsNode() && now.Public != was.Public
+	note(moved, "the mesh reaches it at %s", cmp.Or(now.Link.Remote, now.Link.Local))
+	note(renumbered, "its public address is now %s", now.Public)
+	changed = changed || (moved || renumbered) && m.Provider == ""
+	if node := s.nodes[m.Name]; node != nil && m.Role.IsNode() && s.marksAreDue(node, marks) {
 		marked := marks.putOn(node)
 		step.Diff, step.Destructive = diffMarks(node, marked), evicts(node, marked)
 		changed = changed || !marks.wereGivenTo(node)
 		note(true, "its node's labels, annotations or taints")
 	}
 	step.Address, step.Action, step.Reason = address(m.Name), apply.Update, strings.Join(reasons, "; ")
-	step.Repair, step.Destructive, step.Identity = !changed, step.Destructive && changed, asked+asJSON(marks)
+	step.Repair, step.Destructive, step.Identity = !changed, step.Destructive && changed, asked+asJSON(marks)+asJSON(now.Link.Reach)+now.Public
 	return step, len(reasons) > 0
 }

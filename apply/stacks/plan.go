@@ -174,6 +174,9 @@ func (p *Plan) make(ctx context.Context, w *workdir) error {
 	if err := p.runPlan(ctx); err != nil {
 		return err
 	}
+	if err := p.narrow(ctx); err != nil {
+		return err
+	}
 	p.mask = secrets.NewMask(p.stack.Secrets, p.record.Secrets, sensitiveValues(p.planned))
 	p.steps = slices.Concat(p.doubts(), p.changes())
 	return nil
@@ -210,10 +213,10 @@ func (p *Plan) planEnv() map[string]string {
 	return desired.PlanEnv
 }
 
-func (p *Plan) runPlan(ctx context.Context) error {
+func (p *Plan) runPlan(ctx context.Context, options ...tfexec.PlanOption) error {
 	w := p.work
 	// The apply takes the lock, and refuses a plan whose state has moved on.
-	options := []tfexec.PlanOption{tfexec.Out(w.planFile()), tfexec.Lock(false), tfexec.Destroy(p.stack.Remove)}
+	options = append(options, tfexec.Out(w.planFile()), tfexec.Lock(false), tfexec.Destroy(p.stack.Remove))
 	if w.noWorkspace {
 		if err := w.detachBackend(ctx); err != nil {
 			return err

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/windvane-dev/windvane/apply"
 	"github.com/windvane-dev/windvane/apply/store"
 	"github.com/windvane-dev/windvane/render/spec"
 )
@@ -115,6 +116,8 @@ type Stack struct {
 	// Remove destroys the stack as it was last applied. Of Desired, which may
 	// then be nil, only Env is used.
 	Remove bool
+	// Scope, if set, picks the changes to make. The others are left undone.
+	Scope func(address string, action apply.Action) bool
 	// Resources is how many the stack is said to have, should it have no record.
 	Resources int
 	// CaughtUp is set if its cluster has applied the newest commit that it follows.

@@ -117,9 +117,14 @@ type Machines struct {
 type Node struct {
 	Unit `yaml:",inline"`
 	Pool string `json:"pool" yaml:"pool"`
-	// Role is control-plane or worker.
+	// Role is control-plane, worker or load-balancer.
 	Role    string `json:"role" yaml:"role"`
 	Address string `json:"address" yaml:"address"`
+	// PublicAddress is where it is reached from outside, if that is not Address.
+	PublicAddress string `json:"publicAddress,omitempty" yaml:"publicAddress,omitempty"`
+	// Provider and Zone are set from when a machine of a cloud pool is ordered.
+	Provider string `json:"provider,omitempty" yaml:"provider,omitempty"`
+	Zone     string `json:"zone,omitempty" yaml:"zone,omitempty"`
 	// Version is its kubelet's, once it has joined.
 	Version string `json:"version,omitempty" yaml:"version,omitempty"`
 }

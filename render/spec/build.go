@@ -7,19 +7,20 @@ import (
 
 // Build is a cluster that Windvane builds with kubeadm.
 type Build struct {
-	Version    Version         `json:"version" jsonschema_description:"The version of Kubernetes, such as 1.34.3."`
-	Network    Network         `json:"network"`
-	Pools      map[string]Pool `json:"pools" jsonschema_description:"Groups of machines, by name."`
-	API        API             `json:"api"`
-	CA         *KeyPair        `json:"ca" jsonschema_description:"The cluster's certificate authority. The default is a generated one."`
-	Etcd       Etcd            `json:"etcd"`
-	Patches    Patches         `json:"patches" jsonschema_description:"Merged into the configuration that Windvane writes."`
-	Proxy      Proxy           `json:"proxy" jsonschema_description:"The HTTP proxy for packages, binaries and images."`
-	Mirror     BuildMirror     `json:"mirror" jsonschema_description:"Where the machines get Kubernetes and images from."`
-	TrustedCAs []Certificates  `json:"trustedCAs" jsonschema_description:"PEM certificates that the machines trust for registries, mirrors and the proxy."`
-	Hardening  Hardening       `json:"hardening"`
-	Rollout    Rollout         `json:"rollout"`
-	Parallel   Count           `json:"parallel" jsonschema_description:"How many hosts are worked on at once. The default is 10."`
+	Version       Version                 `json:"version" jsonschema_description:"The version of Kubernetes, such as 1.34.3."`
+	Network       Network                 `json:"network"`
+	Pools         map[string]Pool         `json:"pools" jsonschema_description:"Groups of machines, by name."`
+	LoadBalancers map[string]LoadBalancer `json:"loadBalancers"`
+	API           API                     `json:"api"`
+	CA            *KeyPair                `json:"ca" jsonschema_description:"The cluster's certificate authority. The default is a generated one."`
+	Etcd          Etcd                    `json:"etcd"`
+	Patches       Patches                 `json:"patches" jsonschema_description:"Merged into the configuration that Windvane writes."`
+	Proxy         Proxy                   `json:"proxy" jsonschema_description:"The HTTP proxy for packages, binaries and images."`
+	Mirror        BuildMirror             `json:"mirror" jsonschema_description:"Where the machines get Kubernetes and images from."`
+	TrustedCAs    []Certificates          `json:"trustedCAs" jsonschema_description:"PEM certificates that the machines trust for registries, mirrors and the proxy."`
+	Hardening     Hardening               `json:"hardening"`
+	Rollout       Rollout                 `json:"rollout"`
+	Parallel      Count                   `json:"parallel" jsonschema_description:"How many hosts are worked on at once. The default is 10."`
 }
 
 // DefaultParallel is how many hosts are worked on at once.
@@ -30,6 +31,9 @@ type Network struct {
 	Pods     Range  `json:"pods" jsonschema_description:"The default is 10.244.0.0/16. Each node gets a /24 of it."`
 	Services Range  `json:"services" jsonschema_description:"The default is 10.96.0.0/12."`
 	Plugin   Plugin `json:"plugin" jsonschema:"enum=builtin,enum=none" jsonschema_description:"The pod network. With none, an App brings one."`
+	Mesh     Range  `json:"mesh" jsonschema_description:"Join all machines by WireGuard, with addresses from this range."`
+	MeshPort Port   `json:"meshPort" jsonschema_description:"The UDP port of WireGuard. The default is 51820."`
+	MeshMTU  int    `json:"meshMTU" jsonschema_description:"The default is 80 under the least MTU of the machines' links, and at most 1420."`
 }
 
 // Plugin is a pod network.
@@ -48,15 +52,21 @@ type Role string
 const (
 	RoleControlPlane Role = "control-plane"
 	RoleWorker       Role = "worker"
+	RoleLoadBalancer Role = "load-balancer"
 )
+
+// IsNode reports whether its machines are nodes of Kubernetes.
+func (r Role) IsNode() bool { return r != RoleLoadBalancer }
 
 // Pool is a group of machines.
 type Pool struct {
-	Role        Role            `json:"role" jsonschema:"enum=control-plane,enum=worker"`
+	Role Role `json:"role" jsonschema:"enum=control-plane,enum=worker,enum=load-balancer"`
+	Rental
 	Hosts       map[string]Host `json:"hosts" jsonschema_description:"Servers that exist, by the name of their node."`
-	SSHKey      PrivateKey      `json:"sshKey" jsonschema_description:"The private key for its hosts, from a secret."`
+	SSHKey      PrivateKey      `json:"sshKey" jsonschema_description:"The private key for its machines, from a secret. With a provider, the default is a generated one."`
 	Bastion     *Login          `json:"bastion" jsonschema_description:"The SSH server through which its hosts are reached."`
-	Region      string          `json:"region" jsonschema_description:"For the topology label. The default is the word default."`
+	BehindNAT   *bool           `json:"behindNAT" jsonschema_description:"For the mesh: only its own hosts can open a connection to its hosts. The default is true with a bastion."`
+	Region      string          `json:"region" jsonschema_description:"For the template, and the topology label."`
 	Labels      Labels          `json:"labels"`
 	Annotations Annotations     `json:"annotations"`
 	Taints      []Taint         `json:"taints" jsonschema_description:"On a control plane they replace the default one, so [] lets any pod run there."`
@@ -77,9 +87,10 @@ type Login struct {
 // Host is a server of a static pool.
 type Host struct {
 	Login
-	NodeAddress IPv4   `json:"nodeAddress" jsonschema_description:"Where the other nodes reach it. The default is the address at which it answers SSH."`
-	Zone        string `json:"zone" jsonschema_description:"For the topology label. The default is the word default."`
-	Labels      Labels `json:"labels" jsonschema_description:"Merged over the pool's."`
+	NodeAddress   IPv4   `json:"nodeAddress" jsonschema_description:"Where the other machines reach it. The default is the address at which it answers SSH."`
+	PublicAddress IPv4   `json:"publicAddress" jsonschema_description:"Where clients reach it, for DNS and kubeconfigs. The default is address."`
+	Zone          string `json:"zone" jsonschema_description:"For the topology label. The default is the word default."`
+	Labels        Labels `json:"labels" jsonschema_description:"Merged over the pool's."`
 }
 
 // Taint is a Kubernetes taint.
@@ -91,7 +102,7 @@ type Taint struct {
 
 // API is how people reach the API server.
 type API struct {
-	Hostname Address `json:"hostname" jsonschema_description:"A name of yours that leads to port 6443 of the nodes, for windvane kubeconfig."`
+	Hostname Address `json:"hostname" jsonschema_description:"A name of yours that leads to port 6443 of the nodes, or to a load balancer of the API, for windvane kubeconfig."`
 }
 
 // KeyPair is a certificate and its private key, in PEM.
@@ -181,30 +192,54 @@ type Account struct {
 	Sudo    bool        `json:"sudo"`
 }
 
-// Rollout says how machines are taken out.
+// Rollout says how machines come and go.
 type Rollout struct {
+	BootTimeout  time.Duration `json:"bootTimeout" jsonschema_description:"How long a new cloud machine may take to let Windvane in. The default is 10m."`
 	DrainTimeout time.Duration `json:"drainTimeout" jsonschema_description:"How long a drain may take. The default is 30m."`
 }
 
-// DesiredMachines is a Build with its defaults filled in, and Machines in place of its pools.
+// DesiredMachines is a Build with its defaults filled in, and lists in place of its pools and load balancers.
 type DesiredMachines struct {
 	Build
-	// Machines are in the order of their names.
-	Machines []Machine `json:"machines"`
+	// Machines are those of the static pools. Each list is in the order of its names.
+	Machines   []Machine   `json:"machines"`
+	CloudPools []CloudPool `json:"cloudPools"`
+	Balancers  []Balancer  `json:"balancers"`
 }
 
 // Machine is one host, with all that it has from its pool.
 type Machine struct {
-	Name        string            `json:"name"`
-	At          Position          `json:"-"`
-	Pool        string            `json:"pool"`
-	Role        Role              `json:"role"`
-	Login       Login             `json:"login"`
-	Bastion     *Login            `json:"bastion"`
-	NodeAddress string            `json:"nodeAddress"`
-	Labels      map[string]string `json:"labels"`
-	Annotations map[string]string `json:"annotations"`
-	Taints      []Taint           `json:"taints"`
-	Patches     NodePatches       `json:"patches"`
-	Proxied     bool              `json:"proxied"`
+	Name    string   `json:"name"`
+	At      Position `json:"-"`
+	Pool    string   `json:"pool"`
+	Role    Role     `json:"role"`
+	Login   Login    `json:"login"`
+	Bastion *Login   `json:"bastion"`
+	// Provider is empty in a static pool.
+	Provider string `json:"provider"`
+	// NodeAddress is empty where the host, or the mesh, has the say.
+	NodeAddress   string            `json:"nodeAddress"`
+	PublicAddress string            `json:"publicAddress"`
+	Reach         Reach             `json:"reach"`
+	Labels        map[string]string `json:"labels"`
+	Annotations   map[string]string `json:"annotations"`
+	Taints        []Taint           `json:"taints"`
+	Patches       NodePatches       `json:"patches"`
+	Proxied       bool              `json:"proxied"`
 }
+
+// Reach is how the mesh gets to a machine. An address is empty where the host has the say.
+type Reach struct {
+	// Machines of one Site reach each other at their Local addresses. It may be empty.
+	Site  string `json:"site,omitempty"`
+	Local string `json:"local,omitempty"`
+	// All others reach it at Remote, unless it is BehindNAT.
+	Remote    string `json:"remote,omitempty"`
+	BehindNAT bool   `json:"behindNAT,omitempty"`
+}
+
+// The labels that say where a node is.
+const (
+	RegionLabel = "topology.kubernetes.io/region"
+	ZoneLabel   = "topology.kubernetes.io/zone"
+)

@@ -57,9 +57,10 @@ func (v Version) Check() error {
 // Bare is the version with no v.
 func (v Version) Bare() string { return strings.TrimPrefix(string(v), "v") }
 
-// Check validates the names of the pools.
+// Check validates the names of the pools and the load balancers.
 func (b Build) Check() error {
-	return checkKeys(b.Pools, dnsLabel, "the pool name %q is not valid. Use 1 to 63 lower-case letters, digits and inner dashes")
+	const advice = " name %q is not valid. Use 1 to 63 lower-case letters, digits and inner dashes"
+	return cmp.Or(checkKeys(b.Pools, dnsLabel, "the pool"+advice), checkKeys(b.LoadBalancers, dnsLabel, "the load balancer"+advice))
 }
 
 // Check validates that the ranges have room.
@@ -70,6 +71,12 @@ func (n Network) Check() error {
 	if services := n.Services.Prefix(); n.Services != "" && (!services.Addr().Is4() || services.Bits() < 12 || services.Bits() > 28) {
 		return fmt.Errorf("services must be an IPv4 range from /12 to /28, and is %s", n.Services)
 	}
+	if mesh := n.Mesh.Prefix(); n.Mesh != "" && (!mesh.Addr().Is4() || !mesh.Addr().IsGlobalUnicast() || mesh.Bits() < 8 || mesh.Bits() > 29) {
+		return fmt.Errorf("mesh must be an IPv4 range from /8 to /29, and is %s", n.Mesh)
+	}
+	if n.MeshMTU != 0 && (n.MeshMTU < 1000 || n.MeshMTU > 8920) {
+		return fmt.Errorf("meshMTU must be from 1000 to 8920, and is %d", n.MeshMTU)
+	}
 	return nil
 }
 
@@ -77,7 +84,7 @@ func (n Network) Check() error {
 func (p Plugin) Check() error { return oneOf(p, PluginBuiltin, PluginNone) }
 
 // Check validates the role.
-func (r Role) Check() error { return oneOf(r, RoleControlPlane, RoleWorker) }
+func (r Role) Check() error { return oneOf(r, RoleControlPlane, RoleWorker, RoleLoadBalancer) }
 
 // Check validates the mode.
 func (m ProxyMode) Check() error { return oneOf(m, ProxyOn, ProxyOff, ProxyAuto) }
@@ -85,8 +92,15 @@ func (m ProxyMode) Check() error { return oneOf(m, ProxyOn, ProxyOff, ProxyAuto)
 // Check validates the protocol.
 func (s Syslog) Check() error { return oneOf(s.Protocol, "udp", "tcp") }
 
-// Check validates the names of the hosts, and the region.
+// Check validates the names of the hosts, the region and the zones.
 func (p Pool) Check() error {
+	for i, zone := range p.Zones {
+		if err := (Labels{"zones": zone}).Check(); err != nil {
+			return err
+		} else if zone != "" && slices.Index(p.Zones, zone) < i {
+			return fmt.Errorf("the zone %s is listed twice. Remove one", zone)
+		}
+	}
 	return cmp.Or(Labels{"region": p.Region}.Check(),
 		checkKeys(p.Hosts, dnsLabel, "the host name %q is not valid. It names the node: use 1 to 63 lower-case letters, digits and inner dashes"))
 }

@@ -78,7 +78,7 @@ type Tenant struct {
 
 // Stack is one OpenTofu root module, with one state.
 type Stack struct {
-	Module      string                     `json:"module" jsonschema_description:"The module's folder in the repo."`
+	Module      string                     `json:"module" jsonschema_description:"The module's folder in the repo, or URL//FOLDER?ref=REF for one in another."`
 	Inputs      map[string]json.RawMessage `json:"inputs" jsonschema_description:"Values for the module's variables."`
 	Env         map[string]string          `json:"env" jsonschema_description:"Environment variables, such as credentials."`
 	PlanEnv     map[string]string          `json:"planEnv" jsonschema_description:"Takes the place of env in plans that are only shown, such as a pull request's. For read-only credentials."`
@@ -114,9 +114,10 @@ func (d *Dependency) SetShorthand(name string) { d.Peer = name }
 // SetShorthand reads a list that is written as its one item.
 func (n *Names) SetShorthand(name string) { *n = Names{name} }
 
-// Provider is the spec of a Provider: credentials and settings that stacks share.
+// Provider is the spec of a Provider: credentials and settings that stacks, pools and DNS names share.
 type Provider struct {
-	Template string                     `json:"template" jsonschema_description:"The module for machines. Stacks do not use it."`
+	Template string                     `json:"template" jsonschema_description:"The modules for pools and DNS: a folder of the repo, or URL//FOLDER?ref=REF for one in another."`
+	Token    string                     `json:"token" jsonschema_description:"For the repo of a template, or of a stack's module, that is read by https."`
 	Env      map[string]string          `json:"env" jsonschema_description:"Environment variables, such as credentials."`
 	PlanEnv  map[string]string          `json:"planEnv" jsonschema_description:"Takes the place of env in plans that are only shown, such as a pull request's. For read-only credentials."`
 	Inputs   map[string]json.RawMessage `json:"inputs" jsonschema_description:"Values for the variables that a module declares."`

@@ -7,7 +7,7 @@ imageRepository: {{json .}}
 {{- end}}
 networking: {podSubnet: {{json .Network.Pods}}, serviceSubnet: {{json .Network.Services}}}
 apiServer:
-  certSANs: [{{with .Hostname}}{{json .}}{{end}}]
+  certSANs: [{{range .Names}}{{json .}}, {{end}}]
 {{- if .Encrypted}}
   extraArgs: [{name: encryption-provider-config, value: /etc/windvane-node/encryption/config.yaml}]
   extraVolumes: [{name: encryption, hostPath: /etc/windvane-node/encryption, mountPath: /etc/windvane-node/encryption, readOnly: true, pathType: Directory}]

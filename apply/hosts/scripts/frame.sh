@@ -134,6 +134,25 @@ proxied() (
   "$@"
 )
 
+# A first boot often has apt at work, and only the install can wait for its lock.
+apt() {
+  local end=$((SECONDS + 600)) tries=0
+  until proxied apt-get --quiet=2 --yes -o DPkg::Lock::Timeout=600 -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-confold "$@" >"$scratch/apt" 2>&1; do
+    if grep --quiet 'Could not get lock' "$scratch/apt" && ((SECONDS < end)); then
+      sleep 2
+    elif ((++tries < 3)); then
+      dpkg --configure --pending --force-confold >/dev/null 2>&1 || true
+    else
+      fail "apt-get $1: $(tail -n 12 "$scratch/apt")"
+    fi
+  done
+}
+
+# stop_letting_through COMMENT removes a part's rules from iptables' FORWARD chain.
+stop_letting_through() {
+  iptables --wait --list-rules FORWARD | sed --quiet "/--comment $1 /s/^-A/-D/p" | xargs --no-run-if-empty --max-lines=1 iptables --wait || true
+}
+
 # etcd_data prints the first thing in etcd's folder, which may be a disk of its own.
 etcd_data() { find /var/lib/etcd/ -mindepth 1 -maxdepth 1 ! -name lost+found -print -quit 2>/dev/null || true; }
 

@@ -11,7 +11,8 @@ fact cpus "$(nproc)"
 fact memory-kib "$(awk '/^MemTotal:/ { print $2 }' /proc/meminfo)"
 fact clock "$(date +%s)"
 fact connection "$connection"
-ip -oneline -4 address | awk '{ print "fact address " $4 }'
+ip -oneline -4 address | while read -r _ device _ address _; do fact address "${address%/*}" "$(cat "/sys/class/net/$device/mtu")"; done
+[[ ! -s $state/mesh.key ]] || fact mesh-key "$(wg pubkey <"$state/mesh.key")"
 
 [[ ! -s $state/owner ]] || fact owner "$(<"$state/owner")"
 [[ ! -s $state/joined ]] || fact joined "$(<"$state/joined")"

@@ -26,8 +26,9 @@ func stateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "state CLUSTER STACK list|rm|mv|import|pull|push",
 		Short: "Read or repair the OpenTofu state of a stack",
-		Long:  "Read or repair the OpenTofu state of a stack. It waits for the stack's lock, and needs WINDVANE_API_TOKEN.\n\n" + stateUsage,
-		Args:  cobra.MinimumNArgs(3),
+		Long: "Read or repair the OpenTofu state of a stack. It waits for the stack's lock, and needs WINDVANE_API_TOKEN.\n" +
+			"In place of STACK, pool/POOL, network/PROVIDER/REGION and dns/NAME are the states of a built cluster.\n\n" + stateUsage,
+		Args: cobra.MinimumNArgs(3),
 	}
 	var request api.StateRequest
 	serverFlag(cmd)

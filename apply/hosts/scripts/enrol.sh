@@ -1,0 +1,2 @@
+echo "${membership[*]}" | put "$state/joined" 600
+sync "$state/joined"

@@ -1,0 +1,194 @@
+package machines
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/windvane-dev/windvane/apply"
+	"github.com/windvane-dev/windvane/apply/hosts"
+	"github.com/windvane-dev/windvane/apply/machines/internal/pools"
+	"github.com/windvane-dev/windvane/apply/stacks"
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+func (p *Plan) openRental() (err error) {
+	c := p.cluster
+	p.rental, err = pools.Open(pools.Cluster{
+		Store: c.Store, Stacks: c.Stacks, ID: c.ID, Name: c.Name, Desired: c.Desired, Secrets: c.Secrets, PlanEnv: c.PlanEnv,
+		Preview: c.Preview, Thorough: c.Thorough, Again: c.Again && c.Thorough, CaughtUp: c.CaughtUp, Rented: c.Rented, Lasting: c.Lasting,
+		Log: func(text string) { p.logf("%s", text) },
+		Progress: func(text string) {
+			if c.Progress != nil {
+				c.Progress(p.mask.Text(text))
+			}
+		},
+	})
+	return err
+}
+
+// Stack finds the OpenTofu state of a pool, a network or a DNS name, by the label that steps have.
+func Stack(cluster Cluster, label string) (stacks.Stack, error) {
+	p, err := open(cluster)
+	if err != nil {
+		return stacks.Stack{}, err
+	}
+	return p.rental.Stack(label)
+}
+
+// listRented has the definition list the rented machines that can be reached, as it does a static pool's hosts.
+func (p *Plan) listRented() {
+	desired := *p.cluster.Desired
+	desired.Machines, p.rented = slices.DeleteFunc(slices.Clone(desired.Machines), func(m spec.Machine) bool { return m.Provider != "" }), p.rental.List()
+	for _, m := range p.rented {
+		if (m.Stage == pools.Booted || m.Stage == pools.Proven) && m.Surplus == "" {
+			desired.Machines = append(desired.Machines, m.Machine)
+		}
+	}
+	slices.SortStableFunc(desired.Machines, func(a, b spec.Machine) int { return strings.Compare(a.Name, b.Name) })
+	p.cluster.Desired = &desired
+}
+
+// planRental follows the survey, since it is the sick machines that a pool gives up first.
+func (p *Plan) planRental(ctx context.Context) error {
+	seen := pools.Observation{Addresses: p.record.publicAddresses, Frozen: p.seen.unreachable != nil, Standing: func(name string) pools.Standing {
+		known := p.record.Machines[name]
+		if known == nil {
+			return pools.Standing{}
+		}
+		state, _ := p.judge(p.seen.nodes[name])
+		sick := !p.record.holds(p.seen.holder(p.record, name), name) || known.Role.IsNode() && p.seen.nodes != nil && state == Failed
+		return pools.Standing{Enlisted: true, Leaving: known.Leaving, Sick: sick}
+	}}
+	for name := range p.seen.nodes {
+		if p.record.Machines[name] == nil {
+			seen.Strangers = append(seen.Strangers, name)
+		}
+	}
+	if err := p.rental.Make(ctx, seen); err != nil {
+		return err
+	}
+	p.listRented()
+	for name, m := range p.rented {
+		if seen := p.seen.wanted[name]; seen != nil && (m.Surplus != "" || m.Stage == pools.Doomed) {
+			p.seen.former[name] = p.seen.holder(p.record, name)
+			delete(p.seen.wanted, name)
+		}
+	}
+	return nil
+}
+
+// coming names the machines that are yet to be made, or to boot.
+func (s situation) coming() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.rented)), func(name string) bool { return !s.rented[name].Stage.IsComing() })
+}
+
+// provision makes the new machines. The plan that follows finds them as it would any new host.
+func (p *Plan) provision(ctx context.Context) error {
+	coming := p.situation().coming()
+	if err := p.rental.Begin(ctx); err != nil {
+		return err
+	}
+	futile := func() bool { return p.first && len(p.rental.Blocked()) > 0 }
+	if !futile() {
+		for _, name := range coming {
+			p.say(name, "is being created")
+		}
+		err := p.rental.Create(ctx)
+		if p.locked(func() { clear(p.doing) }); err != nil {
+			return err
+		}
+	}
+	if len(coming) == 0 {
+		return nil
+	}
+	if !futile() {
+		if err := p.awaitBoots(ctx); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(p.rental.Sweep(ctx), apply.ErrPlanAgain)
+}
+
+func (p *Plan) awaitBoots(ctx context.Context) error {
+	timeout := p.cluster.Desired.Rollout.BootTimeout
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	made := p.rental.List()
+	maps.DeleteFunc(made, func(_ string, m pools.Machine) bool { return m.Stage != pools.Made })
+	failures := map[string]error{}
+	p.each(slices.Sorted(maps.Keys(made)), func(name string) error {
+		// No key that was pinned to its address counts: that may have been another machine's.
+		host := p.pool.Host(hosts.Target{Login: made[name].Login, Bastion: p.record.targetFor(made[name].Machine).Bastion})
+		err := p.timed(name, "boots", "booted", func() error { return host.AwaitBoot(limited) })
+		if err == nil {
+			err = p.rental.Admit(name, host.Target().Login.HostKey)
+		}
+		if err != nil {
+			p.locked(func() { failures[name] = fmt.Errorf("%s did not let Windvane in within %s: %w", name, timeout, err) })
+		}
+		return nil
+	})
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return p.rental.RollBack(failures)
+}
+
+// isUndone reports whether a rented machine is to be rolled back. Where there is no cluster, none is of any use.
+func (p *Plan) isUndone(name string, m pools.Machine) bool {
+	if node := p.seen.nodes[name]; m.Stage == pools.Proven || m.Stage == pools.Doomed || node != nil && isReady(node) {
+		return false
+	}
+	return p.api == nil || p.failures[name] != nil && p.seen.unreachable == nil
+}
+
+// planRetreat is for a plan that is stopped. It reports whether there are machines to delete all the same.
+func (p *Plan) planRetreat(ctx context.Context) (needed bool, err error) {
+	p.cause, p.steps = p.rental.Problem(), nil
+	if err := p.rental.Retreat(ctx); err != nil {
+		return false, err
+	}
+	p.rented = p.rental.List()
+	for _, name := range slices.Sorted(maps.Keys(p.rented)) {
+		if m := p.rented[name]; m.Stage == pools.Doomed || p.isUndone(name, m) {
+			p.steps = append(p.steps, sweepStep(name, m))
+		}
+	}
+	return len(p.steps) > 0, nil
+}
+
+// rollBack takes the new machines out again that have not come to work, and dooms them.
+func (p *Plan) rollBack(ctx context.Context) error {
+	rented, failures, changed := p.rental.List(), map[string]error{}, false
+	for _, name := range slices.Sorted(maps.Keys(rented)) {
+		if !p.isUndone(name, rented[name]) {
+			continue
+		}
+		if known := p.record.Machines[name]; known != nil {
+			seen := p.seen.holder(p.record, name)
+			err := p.remove(ctx, removal{name: name, was: known, seen: seen, alive: p.record.holds(seen, name), deleted: true})
+			if p.conclude(name, err); err != nil {
+				p.logf("%s: not rolled back: %v", name, err)
+				continue
+			}
+		} else if err := p.rental.Doom(name); err != nil {
+			return err
+		}
+		p.logf("%s: rolled back", name)
+		p.locked(func() {
+			if changed = true; p.failures[name] != nil {
+				failures[name] = p.mask.Error(fmt.Errorf("%s: %w", name, p.failures[name]))
+			}
+			delete(p.failures, name)
+			p.listRented()
+		})
+	}
+	if err := p.rental.RollBack(failures); err != nil || !changed || p.api == nil || p.stopped() {
+		return err
+	}
+	return p.converge(ctx)
+}
