@@ -72,22 +72,18 @@ func (p *Plan) planNames(ctx context.Context, addressesOf func(pools []string) [
 // also returned if it leaves an address in DNS that was to be taken out.
 func (p *Plan) Publish(ctx context.Context, addressesOf func(pools []string) []string) error {
 	var errs []error
-	run := func(j job, addresses []string, done func(*dnsName)) {
+	run := func(j job, addresses, goal []string, done func(*dnsName)) (ok bool) {
 		n := p.Names[j.Key]
-		var withdraws bool
-		p.locked(func() {
-			n.Addresses = union(n.Addresses, addresses)
-			withdraws = len(n.Addresses) > len(addresses)
-		})
+		p.locked(func() { n.Addresses = union(n.Addresses, addresses) })
 		_, err := p.run(ctx, j, nil)
-		if p.isFailure(err) {
+		if ok = err == nil; p.isFailure(err) {
 			p.locked(func() { p.problems[j.label] = err })
-			if err = nil; withdraws {
+			if err = nil; len(n.Addresses) > len(goal) {
 				err = fmt.Errorf("%w: %s", ErrStillPublished, j.label)
 			}
-		} else if err == nil {
+		} else if ok {
 			err = p.update(func() {
-				if until := time.Now().Add(n.TTL); withdraws && until.After(p.Cached) {
+				if until := time.Now().Add(n.TTL); len(n.Addresses) > len(addresses) && until.After(p.Cached) {
 					p.Cached = until
 				}
 				delete(p.problems, j.label)
@@ -96,21 +92,33 @@ func (p *Plan) Publish(ctx context.Context, addressesOf func(pools []string) []s
 			})
 		}
 		errs = append(errs, err)
+		return ok
 	}
 	// Two Providers may be the same zone, so a name that moves is deleted first.
 	for _, key := range keys(p.Names) {
 		if n := p.Names[key]; p.leaving[key] {
-			run(p.newJob(&n.state, n.label(), nil), nil, func(*dnsName) { delete(p.Names, key) })
+			run(p.newJob(&n.state, n.label(), nil), nil, nil, func(*dnsName) { delete(p.Names, key) })
 		}
 	}
 	for _, b := range p.named() {
 		addresses := union(addressesOf(b.Pools))
-		var j job
-		p.locked(func() { j = p.nameJob(b, addresses) })
 		moving := slices.ContainsFunc(keys(p.Names), func(key string) bool { return p.leaving[key] && p.Names[key].Name == b.DNS.Name() })
-		// Resolvers remember for long that a name has no address.
-		if len(addresses) > 0 && !moving && (j.Applied != j.digest || p.prepared[j.Key].Plan != nil) {
-			run(j, addresses, func(n *dnsName) { n.Definition, n.TTL = p.definitionOf(b), b.DNS.TTL })
+		// Resolvers remember for long that a name has no address. So it is never given none, and gains before it loses.
+		if len(addresses) == 0 || moving {
+			continue
+		}
+		stages := [][]string{addresses}
+		if n := p.Names[nameKey(b)]; len(union(n.Addresses, addresses)) > max(len(n.Addresses), len(addresses)) {
+			stages = slices.Insert(stages, 0, union(n.Addresses, addresses))
+		}
+		for _, now := range stages {
+			var j job
+			if p.locked(func() { j = p.nameJob(b, now) }); j.Applied == j.digest && p.prepared[j.Key].Plan == nil {
+				continue
+			}
+			if !run(j, now, addresses, func(n *dnsName) { n.Definition, n.TTL = p.definitionOf(b), b.DNS.TTL }) {
+				break
+			}
 		}
 	}
 	return errors.Join(errs...)

@@ -178,7 +178,6 @@ func (p *Plan) Make(ctx context.Context, seen Observation) error {
 	}
 	p.planLeavingSites(ctx)
 	p.planNames(ctx, seen.Addresses)
-	slices.SortStableFunc(p.steps, func(a, b apply.Step) int { return strings.Compare(a.Address, b.Address) })
 	return ctx.Err()
 }
 
@@ -382,7 +381,9 @@ func diffOf(steps []apply.Step) (diff string) {
 }
 
 // Steps are all but those of the machines.
-func (p *Plan) Steps() []apply.Step { return p.steps }
+func (p *Plan) Steps() []apply.Step {
+	return slices.SortedStableFunc(slices.Values(p.steps), func(a, b apply.Step) int { return strings.Compare(a.Address, b.Address) })
+}
 
 // Blocked names the pools that lack machines, and get none.
 func (p *Plan) Blocked() []string {
