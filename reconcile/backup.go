@@ -1,10 +1,12 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
+	"github.com/windvane-dev/windvane/apply/machines"
 	"github.com/windvane-dev/windvane/apply/stacks"
 	"github.com/windvane-dev/windvane/apply/store"
 	"github.com/windvane-dev/windvane/secrets"
@@ -53,6 +55,6 @@ func Restore(ctx context.Context, environment Environment, file []byte) (made ti
 		if err != nil {
 			return err
 		}
-		return runner.Import(ctx, backup.Files, backup.Made)
+		return cmp.Or(runner.Import(ctx, backup.Files, backup.Made), machines.NoteRestore(s, backup.Made))
 	})
 }

@@ -53,7 +53,7 @@ func (c tenant) killWhileCreating(suffix string) {
 }
 
 func TestLabAFirstBuildThatFailsLeavesNoServer(t *testing.T) {
-	c := newTenant(t)
+	c := newTenant(t, "own")
 	control := rented("control", "control-plane", 1)
 	c.define([]string{control, rented("web", "worker", 3)})
 	c.refuse(lab.Create, "web-2", "the quota is used up")
@@ -74,6 +74,16 @@ func TestLabAFirstBuildThatFailsLeavesNoServer(t *testing.T) {
 		c.define(more[:1], more[1:]...)
 		c.push(nil)
 		assert.Contains(t, c.once(api.Failed).Message, want)
+		assert.Equal(t, before+1, c.cloud.ServersCreated())
+		c.requireServers()
+	}
+
+	// It is a host of the user's own that fails.
+	c.define([]string{c.pool("own", "control-plane", "own"), rented("web", "worker", 1)}, "patches: {kubeadm: {initConfiguration: {skipPhases: [nonsense]}}}")
+	c.push(nil)
+	before := c.cloud.ServersCreated()
+	for range 2 {
+		assert.Regexp(t, "(?s)pool web: own: .*nonsense", c.once(api.Failed).Message)
 		assert.Equal(t, before+1, c.cloud.ServersCreated())
 		c.requireServers()
 	}
@@ -105,7 +115,7 @@ func TestLabAFirstBuildThatFailsLeavesNoServer(t *testing.T) {
 	c.editCluster("extends:", "destroy: true\n  extends:")
 	c.push(nil)
 	held := c.once(api.AwaitingApproval).Held
-	require.Equal(t, []string{"delete network/lab/north", "delete machine/control-1"}, addresses(held))
+	require.Equal(t, []string{"delete network/lab/north", "delete machine/control-1", "delete machine/own"}, addresses(held))
 	c.approveByTrailer(held...)
 	c.once(api.Destroyed)
 	c.requireNothingRented()
@@ -159,16 +169,52 @@ func TestLabADaemonThatIsKilledWhileItRentsLeavesNoStrayServer(t *testing.T) {
 	c.requireServers("control-1", "web-1", "site-3")
 	assert.Equal(t, grown.Nodes["site-3"], shrunk.Nodes["site-3"])
 
-	// Neither a Cluster with no build nor a daemon with no store loses track of what is rented.
-	built := c.read("clusters/built.yaml")
-	c.push(files{"clusters/built.yaml": definition("Cluster", "NAME")})
-	assert.Contains(t, c.await(api.Failed).Message, "still rents network/lab/north, pool/control/")
+	// An allow-list that would lock the daemon out does not reach the cloud's firewall.
+	built, networks := c.read("clusters/built.yaml"), c.cloud.Networks()
+	c.editCluster("  build:", "  build:\n    hardening: {allowSSH: [192.0.2.1]}")
+	c.push(nil)
+	assert.Contains(t, c.await(api.Failed).Message, "allowSSH would lock Windvane out")
+	assert.Equal(t, networks, c.cloud.Networks())
 	c.push(files{"clusters/built.yaml": built})
 	c.await(api.Ready)
+
+	// A load balancer that leaves serves on while its address may be cached, with one approval.
+	backup := filepath.Join(c.dir, "backup.age")
+	c.windvane(0, "backup", backup)
+	withFront := func(count int) {
+		c.define([]string{control, rented("site", "worker", 2), rented("front", "load-balancer", count)}, "network: {mesh: 10.200.0.0/24}",
+			"loadBalancers: {api: {pools: [front], ports: [{port: 6443}], dns: {provider: lab, zone: example.test, ttl: 1h}}}")
+	}
+	withFront(2)
+	c.edit("clusters/lab.yaml", "  build:", "  gate: always\n  build:")
+	plan := c.windvane(0, "plan")
+	c.push(nil)
+	assert.Contains(t, plan, c.await(api.AwaitingApproval).Held[0].ID)
+	c.approve("create dns/api."+c.name+".example.test", "update network/lab/north/lab_network.this", "create machine/front-1", "create machine/front-2", "update machine/control-1")
+	c.await(api.Ready)
+	withFront(1)
+	c.approve("delete machine/front-2")
+	assert.Contains(t, c.await(api.Waiting).Machines.Message, "front-2: it leaves after ")
+	c.windvane(0, "sync", c.name)
+	assert.Empty(t, c.await(api.Waiting).Held)
+	all := c.requireServers("control-1", "web-1", "site-3", "front-1", "front-2")
+	assert.Equal(t, map[string][]string{"api." + c.name + ".example.test": {all["front-1"].PublicAddress}}, c.cloud.Records())
+
+	// Neither a Cluster with no build, nor a daemon with no store or an old one, loses track of what is rented.
+	built = c.read("clusters/built.yaml")
+	c.push(files{"clusters/built.yaml": definition("Cluster", "NAME")})
+	assert.Contains(t, c.await(api.Failed).Message, "example.test, network/lab/north, pool/control/")
+	c.push(files{"clusters/built.yaml": built})
+	c.awaitThat("the machines", func(status api.Cluster) bool { return status.Machines.Phase == api.Waiting })
 	c.stop(syscall.SIGTERM)
 	c.state += "-new"
 	held := c.once(api.AwaitingApproval).Held
 	assert.Equal(t, []string{"update pools"}, addresses(held))
-	assert.Contains(t, held[0].Steps[0].Reason, "shows 3 rented machines")
-	c.requireServers("control-1", "web-1", "site-3")
+	assert.Contains(t, held[0].Steps[0].Reason, "shows 5 rented machines")
+	c.state += "-restored"
+	c.windvane(0, "restore", backup, "--state-dir", c.state)
+	held = c.once(api.AwaitingApproval).Held
+	assert.Equal(t, []string{"update pools"}, addresses(held))
+	assert.Contains(t, held[0].Steps[0].Reason, "the store is from a backup")
+	assert.Equal(t, all, c.servers())
 }

@@ -27,19 +27,9 @@ type target struct {
 // ID is what HAProxy places a target by. It is the same on every load balancer, and when others come and go.
 func (t target) ID() uint32 { return max(1, crc32.ChecksumIEEE([]byte(t.Name))>>12) }
 
-// forwards are the ports of all load balancers that the machine runs.
-func (n Node) forwards() (ports []spec.Forward) {
-	for _, balancer := range n.Cluster.Balancers {
-		if slices.Contains(balancer.Pools, n.Machine.Pool) {
-			ports = append(ports, balancer.Ports...)
-		}
-	}
-	return ports
-}
-
 func (n Node) balancer() []Part {
 	var all, udp []forward
-	for _, port := range n.forwards() {
+	for _, port := range n.Cluster.PortsOf(n.Machine.Pool) {
 		f := forward{Forward: port}
 		for _, peer := range n.Peers {
 			if peer.IsTarget && slices.Contains(port.TargetPools, peer.Pool) {

@@ -57,7 +57,7 @@ func (n Node) allowLists() (lists []allowList) {
 		if n.Machine.Role.IsNode() {
 			add(spec.APIPort, ranges)
 		}
-		for _, port := range slices.DeleteFunc(n.forwards(), func(port spec.Forward) bool { return !port.IsAPI() }) {
+		for _, port := range slices.DeleteFunc(n.Cluster.PortsOf(n.Machine.Pool), func(port spec.Forward) bool { return !port.IsAPI() }) {
 			add(int(port.Port), ranges)
 		}
 	}

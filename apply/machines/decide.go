@@ -107,6 +107,9 @@ func (s situation) place(i *intent, m spec.Machine) {
 	if !member {
 		found = slices.Concat(found, s.checkNew(m, seen), s.checkUnique(m, seen.facts))
 	}
+	if m.Provider != "" && member && len(shutOut(s.desired, seen)) > 0 {
+		i.refusal = cmp.Or(i.refusal, errors.New("nothing is changed, since allowSSH is also that of the cloud's firewall"))
+	}
 	switch {
 	case len(found) > 0:
 		i.problems[m.Name] = found.err()

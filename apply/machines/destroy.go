@@ -105,7 +105,7 @@ func (d destruction) Do(ctx context.Context) error {
 	// A host that cannot be reset keeps no server from being deleted.
 	err := p.rental.Destroy(ctx)
 	p.report()
-	if err = cmp.Or(ctx.Err(), p.mask.Error(err), p.Problem()); err != nil {
+	if err = cmp.Or(p.save(), ctx.Err(), p.mask.Error(err), p.Problem()); err != nil {
 		return err
 	}
 	return p.cluster.Store.Delete(recordKey(p.cluster.ID))

@@ -56,7 +56,11 @@ func (p *Plan) Do(ctx context.Context) error {
 	if errors.Is(err, apply.ErrPlanAgain) {
 		return err
 	}
-	return p.mask.Error(errors.Join(p.problem(), err))
+	if err = errors.Join(p.problem(), err); err == nil && len(p.removals) > 0 {
+		// An approval lasts only through a run that says that it is not done.
+		return apply.Waiting(p.mask.Text(p.removals[0].name + ": " + p.waiting[p.removals[0].name]))
+	}
+	return p.mask.Error(err)
 }
 
 func (p *Plan) situation() situation {
@@ -102,7 +106,7 @@ func (p *Plan) enlist(m spec.Machine) *machine {
 	now := p.situation().machineOf(m, seen)
 	if now.ID = rand.Text(); p.record.Machines[m.Name] != nil {
 		was := p.record.Machines[m.Name]
-		now.ID, now.Pods, now.Asked, now.Leaving = was.ID, was.Pods, was.Asked, was.Leaving
+		now.ID, now.Pods, now.Asked, now.Leaving, now.Worked = was.ID, was.Pods, was.Asked, was.Leaving, was.Worked
 	}
 	p.record.Machines[m.Name], p.sites[m.Name] = &now, &site{sighting: seen, machine: m}
 	delete(p.record.Gone, m.Name)
@@ -181,7 +185,7 @@ func (p *Plan) nextRemoval() int {
 // failedSuccessor says what a new machine has yet to do that is not Ready. It may be meant to take over from one that leaves.
 func (p *Plan) failedSuccessor() string {
 	for _, m := range p.machines() {
-		if known := p.record.Machines[m.Name]; p.failures[m.Name] != nil && (known == nil || !known.Joined || p.touched[m.Name]) {
+		if known := p.record.Machines[m.Name]; p.failures[m.Name] != nil && (known == nil || !known.Joined || known.Asked == "" || p.touched[m.Name]) {
 			return m.Name + " has joined"
 		}
 	}

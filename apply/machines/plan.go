@@ -112,7 +112,7 @@ func (p *Plan) look(ctx context.Context) error {
 	p.surveyHosts(ctx)
 	// A rotated key counts at once, since apps reach the cluster by it whatever becomes of this plan.
 	p.record.takeLogins(p.seen.wanted)
-	if err := cmp.Or(p.save(), p.surveyCluster(ctx), ctx.Err()); err != nil {
+	if err := cmp.Or(p.save(), p.surveyCluster(ctx), p.save(), ctx.Err()); err != nil {
 		return err
 	}
 	p.record.takeRanges(p.seen.nodes)

@@ -55,9 +55,13 @@ type machine struct {
 	Asked   string `json:"asked,omitempty"`
 	Joined  bool   `json:"joined,omitempty"`
 	Leaving bool   `json:"leaving,omitempty"`
+	// Worked is set once its node has been seen Ready, and so may have data.
+	Worked bool `json:"worked,omitempty"`
 }
 
 func (m *machine) isControlPlane() bool { return m.Role == spec.RoleControlPlane }
+
+func (m *machine) hasWorked() bool { return m.Worked || m.Asked != "" }
 
 // fixed are the settings that a built cluster keeps.
 type fixed struct {
@@ -161,6 +165,12 @@ func (r *record) takeRanges(nodes map[string]*corev1.Node) {
 		if node := nodes[name]; node != nil && node.Spec.PodCIDR != "" {
 			m.Pods = node.Spec.PodCIDR
 		}
+	}
+}
+
+func (r *record) takeReadiness(nodes map[string]*corev1.Node) {
+	for name, m := range r.Machines {
+		m.Worked = m.Worked || nodes[name] != nil && isReady(nodes[name])
 	}
 }
 

@@ -33,15 +33,17 @@ func (p *Plan) remove(ctx context.Context, r removal) error {
 	if err := p.update(func() { r.was.Leaving = true }); err != nil {
 		return err
 	}
+	if r.alive && p.api != nil {
+		// The others first stop using it: as an API server, a target or a relay.
+		if err := cmp.Or(p.converge(ctx), p.stillLeansOn(r)); err != nil {
+			return err
+		}
+	}
 	if !r.was.Role.IsNode() && r.was.Joined {
 		if err := p.withdraw(ctx, r); err != nil {
 			return err
 		}
 	} else if r.alive && p.api != nil {
-		// The other nodes stop using its API server first, and the load balancers its ports.
-		if err := cmp.Or(p.converge(ctx), p.stillLeansOn(r)); err != nil {
-			return err
-		}
 		if err := p.drain(ctx, r.name); err != nil {
 			return err
 		}

@@ -7,11 +7,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/windvane-dev/windvane/apply"
 	"github.com/windvane-dev/windvane/apply/hosts"
 	"github.com/windvane-dev/windvane/apply/machines/internal/pools"
 	"github.com/windvane-dev/windvane/apply/stacks"
+	"github.com/windvane-dev/windvane/apply/store"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -39,6 +42,19 @@ func Stack(cluster Cluster, label string) (stacks.Stack, error) {
 	return p.rental.Stack(label)
 }
 
+// NoteRestore has each built cluster doubt what it rents, until it has caught up.
+func NoteRestore(s *store.Store, taken time.Time) error {
+	ids, err := pools.IDs(s)
+	built, failure := s.List(recordKey(""))
+	for _, key := range built {
+		ids = append(ids, strings.TrimPrefix(key, recordKey("")))
+	}
+	for _, id := range ids {
+		err = cmp.Or(err, pools.NoteRestore(s, id, taken))
+	}
+	return cmp.Or(err, failure)
+}
+
 // listRented has the definition list the rented machines that can be reached, as it does a static pool's hosts.
 func (p *Plan) listRented() {
 	desired := *p.cluster.Desired
@@ -61,7 +77,7 @@ func (p *Plan) planRental(ctx context.Context) error {
 		}
 		state, _ := p.judge(p.seen.nodes[name])
 		sick := !p.record.holds(p.seen.holder(p.record, name), name) || known.Role.IsNode() && p.seen.nodes != nil && state == Failed
-		return pools.Standing{Enlisted: true, Leaving: known.Leaving, Sick: sick}
+		return pools.Standing{Enlisted: true, Worked: known.hasWorked(), Leaving: known.Leaving, Sick: sick}
 	}}
 	for name := range p.seen.nodes {
 		if p.record.Machines[name] == nil {
@@ -120,7 +136,8 @@ func (p *Plan) awaitBoots(ctx context.Context) error {
 	made := p.rental.List()
 	maps.DeleteFunc(made, func(_ string, m pools.Machine) bool { return m.Stage != pools.Made })
 	failures := map[string]error{}
-	p.each(slices.Sorted(maps.Keys(made)), func(name string) error {
+	await := func(name string) {
+		defer p.conclude(name, nil)
 		// No key that was pinned to its address counts: that may have been another machine's.
 		host := p.pool.Host(hosts.Target{Login: made[name].Login, Bastion: p.record.targetFor(made[name].Machine).Bastion})
 		err := p.timed(name, "boots", "booted", func() error { return host.AwaitBoot(limited) })
@@ -130,9 +147,13 @@ func (p *Plan) awaitBoots(ctx context.Context) error {
 		if err != nil {
 			p.locked(func() { failures[name] = fmt.Errorf("%s did not let Windvane in within %s: %w", name, timeout, err) })
 		}
-		return nil
-	})
-	if ctx.Err() != nil {
+	}
+	// All wait at once, so that one that never comes takes no other's time.
+	var group sync.WaitGroup
+	for name := range made {
+		group.Go(func() { await(name) })
+	}
+	if group.Wait(); ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return p.rental.RollBack(failures)
@@ -140,7 +161,10 @@ func (p *Plan) awaitBoots(ctx context.Context) error {
 
 // isUndone reports whether a rented machine is to be rolled back. Where there is no cluster, none is of any use.
 func (p *Plan) isUndone(name string, m pools.Machine) bool {
-	if node := p.seen.nodes[name]; m.Stage == pools.Proven || m.Stage == pools.Doomed || node != nil && isReady(node) {
+	known, node, seen := cmp.Or(p.record.Machines[name], &machine{}), p.seen.nodes[name], p.seen.holder(p.record, name)
+	// A mark that the record does not know is from after a backup.
+	atWork := known.hasWorked() || node != nil && isReady(node) || seen != nil && seen.facts.Owner.ID != "" && !p.record.owns(seen)
+	if m.Stage == pools.Proven || m.Stage == pools.Doomed || atWork {
 		return false
 	}
 	return p.api == nil || p.failures[name] != nil && p.seen.unreachable == nil
@@ -163,7 +187,8 @@ func (p *Plan) planRetreat(ctx context.Context) (needed bool, err error) {
 
 // rollBack takes the new machines out again that have not come to work, and dooms them.
 func (p *Plan) rollBack(ctx context.Context) error {
-	rented, failures, changed := p.rental.List(), map[string]error{}, false
+	rented, failures := p.rental.List(), map[string]error{}
+	var undone []string
 	for _, name := range slices.Sorted(maps.Keys(rented)) {
 		if !p.isUndone(name, rented[name]) {
 			continue
@@ -180,14 +205,20 @@ func (p *Plan) rollBack(ctx context.Context) error {
 		}
 		p.logf("%s: rolled back", name)
 		p.locked(func() {
-			if changed = true; p.failures[name] != nil {
+			if undone = append(undone, name); p.failures[name] != nil {
 				failures[name] = p.mask.Error(fmt.Errorf("%s: %w", name, p.failures[name]))
 			}
 			delete(p.failures, name)
 			p.listRented()
 		})
 	}
-	if err := p.rental.RollBack(failures); err != nil || !changed || p.api == nil || p.stopped() {
+	if why := p.Problem(); len(failures) == 0 && why != nil && !p.stopped() {
+		// A host's failure would else have them rented again at each retry.
+		for _, name := range undone {
+			failures[name] = why
+		}
+	}
+	if err := p.rental.RollBack(failures); err != nil || undone == nil || p.api == nil || p.stopped() {
 		return err
 	}
 	return p.converge(ctx)

@@ -193,6 +193,9 @@ func (p *Plan) listNodes(ctx context.Context) error {
 	for _, node := range list.Items {
 		nodes[node.Name] = &node
 	}
-	p.locked(func() { p.seen.nodes = nodes })
+	p.locked(func() {
+		p.seen.nodes = nodes
+		p.record.takeReadiness(nodes)
+	})
 	return nil
 }

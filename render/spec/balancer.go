@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -104,6 +105,16 @@ func (d Domain) Check() error {
 		return fmt.Errorf("%q is no DNS name. Write it as example.com", d)
 	}
 	return nil
+}
+
+// PortsOf lists those of all load balancers that a pool runs.
+func (d *DesiredMachines) PortsOf(pool string) (ports []Forward) {
+	for _, balancer := range d.Balancers {
+		if slices.Contains(balancer.Pools, pool) {
+			ports = append(ports, balancer.Ports...)
+		}
+	}
+	return ports
 }
 
 // Balancer is a LoadBalancer with its defaults filled in.

@@ -15,7 +15,7 @@ import (
 )
 
 // Standing is how the cluster sees a machine. The zero value is for one that it has never had.
-type Standing struct{ Enlisted, Leaving, Sick bool }
+type Standing struct{ Enlisted, Worked, Leaving, Sick bool }
 
 // arrangement decides which machines come and go. It changes nothing but its record.
 type arrangement struct {
@@ -52,7 +52,7 @@ func (a *arrangement) follow() {
 			}
 			// Its labels would lie about a machine of another role, or in another place.
 			if key := g.Like.Login; g.Like.Pool == name && g.Like.Role == wanted.Like.Role && g.Like.Provider == wanted.Like.Provider && g.Given.Region == wanted.Region {
-				g.Like = wanted.Like
+				g.Like, g.Ports = wanted.Like, a.desired.PortsOf(name)
 				g.Like.Login = key
 			}
 		}
@@ -160,7 +160,7 @@ func (a *arrangement) generationFor(wanted *spec.CloudPool) *generation {
 			return g
 		}
 	}
-	g := &generation{Digest: digest, Like: wanted.Like, Hardware: wanted.Hardware, Site: siteKey(wanted)}
+	g := &generation{Digest: digest, Like: wanted.Like, Hardware: wanted.Hardware, Ports: a.desired.PortsOf(name), Site: siteKey(wanted)}
 	if pool := a.Pools[name]; g.Like.Login.SSHKey == "" {
 		pool.Key = cmp.Or(pool.Key, newKey())
 		g.Like.Login.SSHKey = pool.Key

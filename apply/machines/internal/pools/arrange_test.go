@@ -156,6 +156,15 @@ func TestAPoolComesToRestAndAnApprovalOutlastsAnInterruption(t *testing.T) {
 	assert.Greater(t, interrupted, 100)
 }
 
+func TestASketchNeedsNoTemplate(t *testing.T) {
+	a := newAccount(cloudPool("web", 1))
+	a.desired.CloudPools = []spec.CloudPool{{Like: spec.Machine{Pool: "web"}, Count: 3}, {Like: spec.Machine{Pool: "batch"}, Count: 2}}
+	a.follow()
+	p := Plan{arrangement: *a.arrangement}
+	p.Sketch()
+	assert.Equal(t, []string{"batch-1", "batch-2"}, p.where(func(m *machine) bool { return m.Stage == Ordered }))
+}
+
 func TestATemplatesOutputIsChecked(t *testing.T) {
 	read := func(text string) (host, error) {
 		return hostIn(map[string]spec.Output{"machines": {Value: json.RawMessage(text)}}, "web-1")
@@ -184,15 +193,25 @@ func TestATemplatesOutputIsChecked(t *testing.T) {
 	}, m)
 }
 
-func TestTheFirewallOpensWhatEachRoleNeeds(t *testing.T) {
+func TestTheFirewallOpensWhatEachRoleNeedsUntilItsMachinesHaveLeft(t *testing.T) {
 	desired := &spec.DesiredMachines{
 		Build: spec.Build{Network: spec.Network{Mesh: "10.200.0.0/24", MeshPort: 51820}, Hardening: spec.Hardening{AllowSSH: []spec.Range{"192.0.2.1"}, AllowAPI: []spec.Range{"198.51.100.0/24"}}},
 		Balancers: []spec.Balancer{{LoadBalancer: spec.LoadBalancer{Pools: []string{"front"}, Ports: []spec.Forward{
 			{Port: 443, TargetPort: spec.APIPort, Protocol: spec.TCP}, {Port: 53, TargetPort: 30053, Protocol: spec.UDP},
 		}}}},
 	}
+	front, web := cloudPool("front", 1, "b"), cloudPool("web", 1, "a")
+	front.Like.Role, front.Network, web.Network = spec.RoleLoadBalancer, &spec.Module{}, &spec.Module{}
+	a := newAccount()
+	a.desired, desired.CloudPools = desired, []spec.CloudPool{front, web}
+	a.do(a.decide())
+	// The load balancer moves to another pool, and has yet to leave this one.
+	desired.CloudPools, desired.Balancers[0].Pools = []spec.CloudPool{web}, []string{"elsewhere"}
+	a.decide()
+	variable, firewall := a.siteVariables(&site{state: state{Key: siteKey(&web)}})
+	assert.Equal(t, []string{"a", "b"}, variable.Zones)
 	var rules []string
-	for _, rule := range firewall(desired, []spec.Machine{{Pool: "front", Role: spec.RoleLoadBalancer}, {Pool: "web", Role: spec.RoleWorker}, {Pool: "batch", Role: spec.RoleWorker}}) {
+	for _, rule := range firewall {
 		rules = append(rules, fmt.Sprint(rule))
 	}
 	assert.Equal(t, []string{

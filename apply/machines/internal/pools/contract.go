@@ -92,23 +92,25 @@ func belongsTo(address, name string) bool {
 
 // siteVariables also cover the machines that are about to leave.
 func (a *arrangement) siteVariables(s *site) (siteVariable, []rule) {
-	var pools []spec.Machine
+	ports := map[spec.Role][]spec.Forward{}
 	var zones []string
-	for _, pool := range a.desired.CloudPools {
-		if siteKey(&pool) == s.Key {
-			pools, zones = append(pools, pool.Like), append(zones, pool.Zones...)
+	for _, name := range keys(a.Machines) {
+		if m := a.Machines[name]; a.Generations[m.Generation].Site == s.Key {
+			g := a.Generations[m.Generation]
+			ports[g.Like.Role], zones = append(ports[g.Like.Role], g.Ports...), append(zones, m.Zone)
 		}
 	}
-	for _, m := range a.Machines {
-		if g := a.Generations[m.Generation]; g.Site == s.Key {
-			pools, zones = append(pools, g.Like), append(zones, m.Zone)
+	for _, pool := range a.desired.CloudPools {
+		if role := pool.Like.Role; siteKey(&pool) == s.Key {
+			ports[role], zones = append(ports[role], a.desired.PortsOf(pool.Like.Pool)...), append(zones, pool.Zones...)
 		}
 	}
 	zones = slices.DeleteFunc(union(zones), func(zone string) bool { return zone == "" })
-	return siteVariable{short(a.Cluster.ID, s.Key), s.Region, zones}, firewall(a.desired, pools)
+	return siteVariable{short(a.Cluster.ID, s.Key), s.Region, zones}, firewall(a.desired, ports)
 }
 
-func firewall(desired *spec.DesiredMachines, pools []spec.Machine) []rule {
+// firewall is given each role of a site, with the ports that it forwards.
+func firewall(desired *spec.DesiredMachines, roles map[spec.Role][]spec.Forward) []rule {
 	rules := map[string]rule{}
 	open := func(role spec.Role, protocol spec.Protocol, port spec.Port, from []spec.Range) {
 		r := rule{role, protocol, port, []string{"0.0.0.0/0"}}
@@ -121,21 +123,17 @@ func firewall(desired *spec.DesiredMachines, pools []spec.Machine) []rule {
 		rules[fmt.Sprintf("%s %s %05d", role, protocol, port)] = r
 	}
 	balanced := slices.ContainsFunc(desired.Balancers, func(b spec.Balancer) bool { return slices.ContainsFunc(b.Ports, spec.Forward.IsAPI) })
-	for _, pool := range pools {
-		open(pool.Role, spec.TCP, 22, desired.Hardening.AllowSSH)
+	for role, ports := range roles {
+		open(role, spec.TCP, 22, desired.Hardening.AllowSSH)
 		if desired.Network.Mesh != "" {
-			open(pool.Role, spec.UDP, desired.Network.MeshPort, nil)
+			open(role, spec.UDP, desired.Network.MeshPort, nil)
 		}
 		// The control planes stay open for when a load balancer fails.
-		if pool.Role == spec.RoleControlPlane || pool.Role == spec.RoleWorker && !balanced {
-			open(pool.Role, spec.TCP, spec.APIPort, desired.Hardening.AllowAPI)
+		if role == spec.RoleControlPlane || role == spec.RoleWorker && !balanced {
+			open(role, spec.TCP, spec.APIPort, desired.Hardening.AllowAPI)
 		}
-		for _, balancer := range desired.Balancers {
-			for _, port := range balancer.Ports {
-				if slices.Contains(balancer.Pools, pool.Pool) {
-					open(pool.Role, port.Protocol, port.Port, map[bool][]spec.Range{true: desired.Hardening.AllowAPI}[port.IsAPI()])
-				}
-			}
+		for _, port := range ports {
+			open(role, port.Protocol, port.Port, map[bool][]spec.Range{true: desired.Hardening.AllowAPI}[port.IsAPI()])
 		}
 	}
 	var sorted []rule

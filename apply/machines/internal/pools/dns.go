@@ -28,6 +28,10 @@ func (p *Plan) definitionOf(b spec.Balancer) string {
 	return p.digest(b.Module.Sum, string(asJSON(b.DNS)))
 }
 
+func (p *Plan) isRedefined(n *dnsName, b spec.Balancer) bool {
+	return n != nil && n.Definition != "" && n.Definition != p.definitionOf(b)
+}
+
 func (p *Plan) nameJob(b spec.Balancer, addresses []string) job {
 	n := cmp.Or(p.Names[nameKey(b)], &dnsName{state: state{Key: nameKey(b)}, Name: b.DNS.Name()})
 	n.take(b.Module, p.secrets)
@@ -41,10 +45,14 @@ func (p *Plan) nameJob(b spec.Balancer, addresses []string) job {
 func (p *Plan) planNames(ctx context.Context, addressesOf func(pools []string) []string) {
 	for _, b := range p.named() {
 		addresses := union(addressesOf(b.Pools))
+		if n := p.Names[nameKey(b)]; p.isRedefined(n, b) {
+			// With the addresses that it has, the plan shows what the definition alone does.
+			addresses = n.Addresses
+		}
 		j := p.nameJob(b, addresses)
 		step := apply.Step{Address: j.label, Action: apply.Update, Identity: p.definitionOf(b)}
 		var steps []apply.Step
-		if len(addresses) > 0 && p.isDue(j) {
+		if len(addresses) > 0 && (p.isDue(j) || p.isRedefined(p.Names[j.Key], b)) {
 			steps, _ = p.look(ctx, j) // a failure is among the problems
 		}
 		switch n := p.Names[j.Key]; {
@@ -52,7 +60,7 @@ func (p *Plan) planNames(ctx context.Context, addressesOf func(pools []string) [
 			step.Action, step.Reason = apply.Create, "it gets the addresses of the machines in "+strings.Join(b.Pools, ", ")
 		case n.Definition != step.Identity:
 			step.Reason = "its settings or its template have changed"
-			step.Destructive = slices.Equal(addresses, n.Addresses) && slices.ContainsFunc(steps, func(step apply.Step) bool { return step.Destructive })
+			step.Destructive = slices.ContainsFunc(steps, func(step apply.Step) bool { return step.Destructive })
 		case len(steps) > 0:
 			step.Repair, step.Reason = true, "it does not have the addresses of its machines"
 		default:
@@ -107,13 +115,20 @@ func (p *Plan) Publish(ctx context.Context, addressesOf func(pools []string) []s
 		if len(addresses) == 0 || moving {
 			continue
 		}
-		stages := [][]string{addresses}
-		if n := p.Names[nameKey(b)]; len(union(n.Addresses, addresses)) > max(len(n.Addresses), len(addresses)) {
+		n, stages := p.Names[nameKey(b)], [][]string{addresses}
+		if p.isRedefined(n, b) && p.problems[n.label()] != nil {
+			// No gate has seen what the new definition does.
+			if len(union(n.Addresses, addresses)) > len(addresses) {
+				errs = append(errs, fmt.Errorf("%w: %s", ErrStillPublished, n.label()))
+			}
+			continue
+		}
+		if len(union(n.Addresses, addresses)) > max(len(n.Addresses), len(addresses)) {
 			stages = slices.Insert(stages, 0, union(n.Addresses, addresses))
 		}
 		for _, now := range stages {
 			var j job
-			if p.locked(func() { j = p.nameJob(b, now) }); j.Applied == j.digest && p.prepared[j.Key].Plan == nil {
+			if p.locked(func() { j = p.nameJob(b, now) }); j.Applied == j.digest && p.prepared[j.Key].Plan == nil && n.Definition == p.definitionOf(b) {
 				continue
 			}
 			if !run(j, now, addresses, func(n *dnsName) { n.Definition, n.TTL = p.definitionOf(b), b.DNS.TTL }) {

@@ -60,6 +60,9 @@ func (p *Plan) Begin(ctx context.Context) error {
 		for _, m := range p.Machines {
 			m.fresh = false
 		}
+		if p.cluster.CaughtUp {
+			p.Restored = time.Time{}
+		}
 	}); err != nil {
 		return err
 	}
@@ -144,12 +147,16 @@ func (p *Plan) Admit(name string, key spec.PublicKey) error {
 func (p *Plan) Prove(names ...string) error {
 	return p.update(func() {
 		for _, name := range names {
-			if m := p.Machines[name]; m != nil && m.Stage == Booted {
-				pool := p.Pools[p.poolOf(m)]
-				m.Stage, pool.Last = Proven, max(pool.Last, m.Number)
-			}
+			p.prove(name)
 		}
 	})
+}
+
+func (r *record) prove(name string) {
+	if m := r.Machines[name]; m != nil && m.Stage == Booted {
+		pool := r.Pools[r.poolOf(m)]
+		m.Stage, pool.Last = Proven, max(pool.Last, m.Number)
+	}
 }
 
 // Doom has the next sweep delete machines. Those that are not rented are passed over.

@@ -27,6 +27,8 @@ type record struct {
 	Machines    map[string]*machine    `json:"machines"`
 	// Access is each Provider's, as it last was. What has left the definition is deleted with it.
 	Access map[string]access `json:"access"`
+	// Restored is the time of the backup that this is from, until the cluster has caught up.
+	Restored time.Time `json:"restored,omitzero"`
 	// Cached is until when a resolver may have an address that was taken out of DNS.
 	Cached time.Time `json:"cached,omitzero"`
 }
@@ -78,6 +80,8 @@ type generation struct {
 	// Given is what the template knows of the pool. It never changes.
 	Given    poolVariable  `json:"given"`
 	Hardware spec.Hardware `json:"hardware"`
+	// Ports are those that it forwards. They stay open until its last machine has left.
+	Ports []spec.Forward `json:"ports,omitempty"`
 	// Site is empty if the template has no network. Network keeps the outputs that a later one may lack.
 	Site    string                 `json:"site,omitempty"`
 	Network map[string]spec.Output `json:"network,omitempty"`
@@ -131,6 +135,25 @@ func load(s *store.Store, id string) (*record, error) {
 	r.Pools, r.Generations, r.Sites = filled(r.Pools), filled(r.Generations), filled(r.Sites)
 	r.Names, r.Machines, r.Access = filled(r.Names), filled(r.Machines), filled(r.Access)
 	return &r, err
+}
+
+// NoteRestore marks a cluster's record as one from a backup.
+func NoteRestore(s *store.Store, id string, taken time.Time) error {
+	r, err := load(s, id)
+	if err != nil {
+		return err
+	}
+	r.Restored = taken
+	return store.Put(s, recordKey(id), r)
+}
+
+// IDs are those of the clusters that have a record.
+func IDs(s *store.Store) ([]string, error) {
+	ids, err := s.List(recordKey(""))
+	for i, key := range ids {
+		ids[i] = strings.TrimPrefix(key, recordKey(""))
+	}
+	return ids, err
 }
 
 // filled is a copy that is never nil.
