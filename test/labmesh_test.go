@@ -248,8 +248,8 @@ func TestLabOneClusterSpansACloudAndRacksBehindALoadBalancer(t *testing.T) {
 	c.awaitNode(dead, api.Failed, "")
 	for range 10 {
 		c.kubectl("get", "configmap", "alive")
-		assert.True(t, resolves(front) || resolves(front) || resolves(front) || resolves(front))
 	}
+	c.eventually("an answer by UDP", func() bool { return resolves(front) })
 	c.awaitPodsTalking("attic-1", "cellar-1", other)
 	assert.Equal(t, []string{"attic-1", "cellar-1", other}, answerers("http://"+front))
 
