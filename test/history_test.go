@@ -41,6 +41,8 @@ func TestHistorySaysWhatWasDoneAndWhoApprovedIt(t *testing.T) {
 
 	var entries []api.HistoryEntry
 	s.eventually("the repair", func() bool {
+		// Decoding into an entry would keep the fields that the next one lacks.
+		entries = nil
 		require.NoError(t, json.Unmarshal([]byte(s.windvane(0, "history", s.name, "--app", "shop", "-o", "json")), &entries))
 		return entries[0].Event == api.HistoryRepaired
 	})
