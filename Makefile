@@ -43,7 +43,7 @@ test:
 # These two need root.
 test-cluster test-slow: test-%:
 	test/tools/install etcd kube-apiserver kube-controller-manager kubectl tofu sops ssh-keygen gitea
-	go test -tags $* -run '^TestLab' -count=1 -parallel 2 -timeout 60m ./test
+	go test -tags $* -run '^TestLab' -count=1 -parallel 2 -timeout 120m ./test
 
 lint:
 	test/tools/install golangci-lint

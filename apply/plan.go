@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"fmt"
 )
 
 // Plan is what one unit would change. Making it changes nothing.
@@ -16,6 +17,9 @@ type Plan interface {
 
 // ErrPlanAgain is from a [Plan.Do] that cleared the way for a new plan.
 var ErrPlanAgain = errors.New("the unit needs a new plan")
+
+// ErrNextWave is an [ErrPlanAgain] from a plan that has got some of its steps done, so any number may follow.
+var ErrNextWave = fmt.Errorf("%w", ErrPlanAgain)
 
 // Waiting is from a [Plan.Do] that did all it can for now. It says what for.
 type Waiting string

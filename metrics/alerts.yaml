@@ -197,6 +197,22 @@ groups:
           summary: Node {{ $labels.name }} of {{ $labels.cluster }} has not been Ready for 30 minutes.
           description: "`windvane status {{ $labels.cluster }}` says why, and `windvane logs {{ $labels.cluster }} --machines` what was done to it."
 
+      - alert: WindvaneCertificateExpiring
+        expr: min by (job, cluster, name) (last_over_time(windvane_node_certificate_expiry_timestamp_seconds[5m])) - time() < 30 * 24 * 3600
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A certificate on {{ $labels.name }} of {{ $labels.cluster }} has under 30 days left.
+          description: "`windvane status {{ $labels.cluster }}` says what keeps it from being renewed."
+
+      - alert: WindvaneSnapshotOverdue
+        expr: time() - max by (job, cluster) (last_over_time(windvane_cluster_snapshot_due_timestamp_seconds[5m])) > 3600
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The snapshot of {{ $labels.cluster }}'s etcd is over an hour late.
+          description: "`windvane logs {{ $labels.cluster }} --machines` has the error."
+
       # The other phases, and the waits of promotion, explain themselves.
       - alert: WindvaneClusterStuck
         expr: |

@@ -215,6 +215,32 @@ tests:
               summary: Node rack-1 of prod has not been Ready for 30 minutes.
               description: "`windvane status prod` says why, and `windvane logs prod --machines` what was done to it."
 
+  - name: a certificate is not renewed, and a snapshot is not taken
+    interval: 1m
+    input_series:
+      - *running
+      - {series: 'windvane_node_certificate_expiry_timestamp_seconds{job="a", instance="0", cluster="prod", name="cp-1"}', values: 2595600x80}
+      - {series: 'windvane_node_certificate_expiry_timestamp_seconds{job="a", instance="0", cluster="prod", name="cp-2"}', values: 2595600x64 31536000x15}
+      - {series: 'windvane_cluster_snapshot_due_timestamp_seconds{job="a", instance="0", cluster="prod"}', values: 0x80}
+      - {series: 'windvane_cluster_snapshot_due_timestamp_seconds{job="a", instance="0", cluster="edge"}', values: 0x64 25200x15}
+    alert_rule_test:
+      - {alertname: WindvaneCertificateExpiring, eval_time: 69m, exp_alerts: []}
+      - {alertname: WindvaneSnapshotOverdue, eval_time: 69m, exp_alerts: []}
+      - alertname: WindvaneCertificateExpiring
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: a, cluster: prod, name: cp-1}
+            exp_annotations:
+              summary: A certificate on cp-1 of prod has under 30 days left.
+              description: "`windvane status prod` says what keeps it from being renewed."
+      - alertname: WindvaneSnapshotOverdue
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: a, cluster: prod}
+            exp_annotations:
+              summary: The snapshot of prod's etcd is over an hour late.
+              description: "`windvane logs prod --machines` has the error."
+
   - name: a hold excuses the nodes that wait, and no others
     interval: 1m
     input_series:

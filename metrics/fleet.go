@@ -33,6 +33,8 @@ type Cluster struct {
 	Pause    Pause
 	Units    []Unit
 	Nodes    []Node
+	// SnapshotDue is zero unless its etcd is saved on a schedule.
+	SnapshotDue time.Time
 }
 
 // Unit is how one unit stands.
@@ -54,6 +56,10 @@ type Node struct {
 	Name, Pool, Role, Phase string
 	// Version is its kubelet's. It is empty until it has joined.
 	Version string
+	// Pending is the operation that it has ahead of it, if any.
+	Pending string
+	// CertificatesExpire is zero unless it is a control plane.
+	CertificatesExpire time.Time
 }
 
 // Pause says who has paused something.

@@ -56,9 +56,12 @@ var (
 	unitPaused      = describeUnit("windvane_unit_paused", "1 while an app itself is paused in Git, or by an operator.", "by")
 	unitPausedSince = describeUnit("windvane_unit_paused_since_timestamp_seconds", "When an operator paused an app.")
 
-	nodePhase = describeNode("windvane_node_phase", "1 for the phase that a node is in.", "phase")
-	nodeReady = describeNode("windvane_node_ready", "1 if a node is Ready.")
-	nodeInfo  = describeNode("windvane_node_info", "The version of Kubernetes on a node that has joined.", "version")
+	nodePhase   = describeNode("windvane_node_phase", "1 for the phase that a node is in.", "phase")
+	nodeReady   = describeNode("windvane_node_ready", "1 if a node is Ready.")
+	nodeInfo    = describeNode("windvane_node_info", "The version of Kubernetes on a node that has joined.", "version")
+	nodePending = describeNode("windvane_node_pending", "1 for the operation that a node has ahead of it.", "operation")
+	nodeExpiry  = describeNode("windvane_node_certificate_expiry_timestamp_seconds", "When the first certificate of a control plane expires.")
+	snapshotDue = describeCluster("windvane_cluster_snapshot_due_timestamp_seconds", "When the next snapshot of a built cluster's etcd is due.")
 )
 
 // gauges writes how things stand. Units and nodes are many, so unlike a cluster they
@@ -90,6 +93,7 @@ func (g gauges) cluster(c Cluster) {
 	g.flag(clusterPaused, c.Pause.InGit, c.Name, "git")
 	g.flag(clusterPaused, !c.Pause.Since.IsZero(), c.Name, "operator")
 	g.since(clusterPausedSince, c.Pause.Since, c.Name)
+	g.since(snapshotDue, c.SnapshotDue, c.Name)
 	for _, u := range c.Units {
 		g.unit(c.Name, u)
 	}
@@ -101,6 +105,10 @@ func (g gauges) cluster(c Cluster) {
 func (g gauges) node(cluster string, n Node) {
 	g.count(nodePhase, 1, cluster, n.Name, n.Pool, n.Role, n.Phase)
 	g.flag(nodeReady, n.Phase == "Ready", cluster, n.Name, n.Pool, n.Role)
+	g.since(nodeExpiry, n.CertificatesExpire, cluster, n.Name, n.Pool, n.Role)
+	if n.Pending != "" {
+		g.count(nodePending, 1, cluster, n.Name, n.Pool, n.Role, n.Pending)
+	}
 	if n.Version != "" {
 		// A host reports it, and a label that is not UTF-8 would panic.
 		g.count(nodeInfo, 1, cluster, n.Name, n.Pool, n.Role, strings.ToValidUTF8(n.Version, "?"))

@@ -3,7 +3,9 @@ package reconcile
 import (
 	"cmp"
 	"context"
+	"net"
 	"slices"
+	"time"
 
 	"github.com/windvane-dev/windvane/apply"
 	"github.com/windvane-dev/windvane/apply/kube"
@@ -15,8 +17,12 @@ import (
 // builtState is what only the machines of a built cluster have.
 type builtState struct {
 	// Built tells one cluster from another. It is empty until one can take apps.
-	Built string              `json:"built,omitempty"`
-	Nodes map[string]api.Node `json:"nodes,omitempty"`
+	Built       string              `json:"built,omitempty"`
+	Nodes       map[string]api.Node `json:"nodes,omitempty"`
+	Snapshots   []string            `json:"snapshots,omitempty"`
+	SnapshotDue time.Time           `json:"snapshotDue,omitzero"`
+	// alarm is when time alone next calls for a plan.
+	alarm time.Time
 }
 
 func (c *cluster) machines() *unit { return c.unit(spec.KindMachines, "") }
@@ -34,10 +40,11 @@ func (u *unit) takeNodes(summary machines.Summary) {
 		connect.startOver()
 	}
 	u.Built, u.Version, u.Nodes = summary.Built, summary.Version, map[string]api.Node{}
+	u.Snapshots, u.SnapshotDue, u.alarm = summary.Snapshots, summary.SnapshotDue, summary.Wake
 	for name, node := range summary.Nodes {
 		u.Nodes[name] = api.Node{
 			Unit: api.Unit{Phase: api.Phase(node.State), Message: node.Message}, Pool: node.Pool, Role: string(node.Role), Address: node.Address, Version: node.Version,
-			Provider: node.Provider, Zone: node.Zone, PublicAddress: node.PublicAddress,
+			Provider: node.Provider, Zone: node.Zone, PublicAddress: node.PublicAddress, Pending: node.Pending, CertificatesExpire: node.CertificatesExpire,
 		}
 	}
 }
@@ -72,6 +79,7 @@ func (p *planner) machinesOf(t task) machines.Cluster {
 		Store: s, ID: t.record, Name: t.id.Cluster, Desired: desired.Machines, Secrets: slices.Concat(desired.Secrets, t.planSecrets),
 		ReportDrift: t.reportDrift, Again: t.again, Preview: p.preview, Log: t.log, Progress: t.progress, Report: t.nodes,
 		Stacks: p.stacks.On(s), Lasting: t.lasting, Thorough: !t.quick && !t.begun, CaughtUp: t.caughtUp, PlanEnv: t.providerPlanEnv, Rented: t.resources,
+		SnapshotDir: p.snapshotDir, AutoscalerAddress: p.autoscalerAddress,
 	}
 }
 
@@ -115,12 +123,9 @@ func (r *Reconciler) watchNodes(ctx context.Context) {
 		}
 		ctx, cancel := context.WithCancel(ctx)
 		r.nodeWatches[id] = cancel
-		go machines.Watch(ctx, r.planner.store, id, func() {
-			select {
-			case r.events <- func() { r.fleet.pokeMachines(id) }:
-			case <-ctx.Done():
-			}
-		})
+		changed := func() { r.pokeMachines(ctx, id) }
+		go machines.Watch(ctx, r.planner.store, id, changed)
+		go machines.Tend(ctx, machines.Cluster{Store: r.planner.store, ID: id, SnapshotDir: r.planner.snapshotDir, Log: r.task(u).log}, changed)
 	}
 	for id, cancel := range r.nodeWatches {
 		if !wanted[id] {
@@ -130,8 +135,28 @@ func (r *Reconciler) watchNodes(ctx context.Context) {
 	}
 }
 
-func (f *fleet) pokeMachines(id string) {
-	for u := range f.ownUnits() {
-		u.poked = u.poked || u.ID == id
+func (r *Reconciler) pokeMachines(ctx context.Context, id string) {
+	poke := func() {
+		for u := range r.fleet.ownUnits() {
+			u.poked = u.poked || u.ID == id
+		}
 	}
+	select {
+	case r.events <- poke:
+	case <-ctx.Done():
+	}
+}
+
+// ServeAutoscalers answers the clusters' autoscalers on a listener, until it is stopped.
+func (r *Reconciler) ServeAutoscalers(ctx context.Context, listener net.Listener) (stop func(), err error) {
+	server, err := machines.NewAutoscalerServer(r.planner.store, r.options.AutoscalerAddress, func(id string) { r.pokeMachines(ctx, id) })
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		if err := server.Serve(listener); err != nil {
+			r.log.Error("autoscalers are not served any more", "error", err)
+		}
+	}()
+	return server.Stop, nil
 }

@@ -48,7 +48,7 @@ func (c *cluster) measure(report api.Cluster) metrics.Cluster {
 	for _, u := range c.Units {
 		own := u.measure(atNewest)
 		if u.Kind == spec.KindMachines {
-			own.Objects = len(report.Nodes)
+			own.Objects, measured.SnapshotDue = len(report.Nodes), u.SnapshotDue
 		}
 		measured.Units = append(measured.Units, own)
 		// A rollback leaves the applied revision as it was, though that is no longer what runs.
@@ -57,7 +57,9 @@ func (c *cluster) measure(report api.Cluster) metrics.Cluster {
 		}
 	}
 	for name, node := range report.Nodes {
-		measured.Nodes = append(measured.Nodes, metrics.Node{Name: name, Pool: node.Pool, Role: node.Role, Phase: string(node.Phase), Version: node.Version})
+		measured.Nodes = append(measured.Nodes, metrics.Node{
+			Name: name, Pool: node.Pool, Role: node.Role, Phase: string(node.Phase), Version: node.Version, Pending: node.Pending, CertificatesExpire: node.CertificatesExpire,
+		})
 	}
 	measured.UpToDate = measured.NewestRevision != "" && measured.BehindSince.IsZero()
 	return measured

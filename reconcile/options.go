@@ -27,6 +27,8 @@ import (
 // Environment is what planning needs of the machine that it runs on.
 type Environment struct {
 	StateDir string
+	// SnapshotDir has the snapshots of built clusters' etcd. The default is in StateDir.
+	SnapshotDir string
 	// Home is where replicas share their store. With none, the store is in the state dir.
 	Home    *kubeclient.Home
 	Keyring *secrets.Keyring
@@ -69,6 +71,8 @@ type Options struct {
 	Forge forge.Forge
 	// SlackURL and NotifyURL, if set, get notifications. NotifySecret signs the latter's.
 	SlackURL, NotifyURL, NotifySecret string
+	// AutoscalerAddress is where clusters reach [Reconciler.ServeAutoscalers].
+	AutoscalerAddress string
 	// Applier is the command line of a process that calls stacks.ServeApply.
 	Applier []string
 	Log     *slog.Logger

@@ -107,15 +107,17 @@ type planner struct {
 	store  *store.Store
 	stacks *stacks.Runner
 	// Previews fetch on their own, so that they take no turn from an apply.
-	fetcher, previewFetcher *fetch.Fetcher
-	allowExec               []string
-	takeOver                bool
-	preview                 bool
+	fetcher, previewFetcher        *fetch.Fetcher
+	allowExec                      []string
+	snapshotDir, autoscalerAddress string
+	takeOver                       bool
+	preview                        bool
 }
 
 func newPlanner(s *store.Store, options Options) (*planner, error) {
 	environment := options.Environment
 	p, cache := &planner{store: s, allowExec: environment.AllowExec, takeOver: options.TakeOver}, filepath.Join(environment.StateDir, "cache", "sources")
+	p.snapshotDir, p.autoscalerAddress = cmp.Or(environment.SnapshotDir, filepath.Join(environment.StateDir, "snapshots")), options.AutoscalerAddress
 	var err error
 	if p.fetcher, err = fetch.New(cache, environment.Repo); err != nil {
 		return nil, err

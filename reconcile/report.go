@@ -46,7 +46,7 @@ func (f *fleet) report() api.Status {
 			case spec.KindStack:
 				report.Stacks[u.Name] = api.Stack{Unit: u.shown(), Resources: u.Size, Progress: u.progress}
 			case spec.KindMachines:
-				report.Machines, report.Nodes = &api.Machines{Unit: u.shown(), Version: u.Version, Progress: u.progress}, u.Nodes
+				report.Machines, report.Nodes = &api.Machines{Unit: u.shown(), Version: u.Version, Snapshots: u.Snapshots, Progress: u.progress}, u.Nodes
 			case spec.KindConnect:
 				report.Connect = new(u.shown())
 			case spec.KindApp:

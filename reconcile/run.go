@@ -76,6 +76,9 @@ func (r *Reconciler) start(ctx context.Context, u *unit) {
 		defer end()
 		res := result{err: apply.ErrPlanAgain}
 		for plans := 0; plans < maxPlans && errors.Is(res.err, apply.ErrPlanAgain); plans++ {
+			if errors.Is(res.err, apply.ErrNextWave) {
+				plans = 0
+			}
 			earlier := res.begun
 			res = r.run(ctx, u, t)
 			res.begun = slices.Concat(earlier, res.begun)
@@ -284,7 +287,9 @@ func (r *Reconciler) finish(u *unit, t task, res result, interrupted bool, began
 			})
 		}
 	}
-	u.failures = failures
+	if u.failures = failures; u.alarm.After(began) && u.alarm.Before(u.wake) {
+		u.wake = u.alarm
+	}
 	if res.hold == nil && slices.ContainsFunc(res.steps, makesRoom) && res.err == nil {
 		u.cluster.pokeUnreadyApps()
 	}

@@ -41,7 +41,8 @@ func (s *scope) renderMachines() {
 			continue
 		}
 		desired.CloudPools = append(desired.CloudPools, spec.CloudPool{
-			Like: like, RenamedFrom: pool.RenamedFrom, Count: int(pool.Count), Region: pool.Region, Zones: pool.Zones, Hardware: pool.Machine,
+			Like: like, RenamedFrom: pool.RenamedFrom, Count: int(cmp.Or(pool.Autoscale, &spec.Autoscale{Min: pool.Count}).Min), Autoscale: pool.Autoscale,
+			Region: pool.Region, Zones: pool.Zones, Hardware: pool.Machine,
 		})
 	}
 	slices.SortStableFunc(desired.Machines, func(a, b spec.Machine) int { return strings.Compare(a.Name, b.Name) })
@@ -77,7 +78,9 @@ func withDefaults(b spec.Build) spec.Build {
 	b.Mirror.Binaries = spec.URL(strings.TrimSuffix(cmp.Or(string(b.Mirror.Binaries), "https://dl.k8s.io/release"), "/"))
 	b.Mirror.Images = spec.Word(strings.TrimSuffix(string(b.Mirror.Images), "/"))
 	b.Parallel, b.Rollout.DrainTimeout = cmp.Or(b.Parallel, spec.DefaultParallel), cmp.Or(b.Rollout.DrainTimeout, 30*time.Minute)
-	b.Rollout.BootTimeout = cmp.Or(b.Rollout.BootTimeout, 10*time.Minute)
+	b.Rollout.BootTimeout, b.Rollout.MaxSurge = cmp.Or(b.Rollout.BootTimeout, 10*time.Minute), cmp.Or(b.Rollout.MaxSurge, new(spec.Size(1)))
+	b.Repair.After, b.Repair.MaxUnhealthy = cmp.Or(b.Repair.After, 10*time.Minute), cmp.Or(b.Repair.MaxUnhealthy, "40%")
+	b.Etcd.Snapshots.Every, b.Etcd.Snapshots.Keep = cmp.Or(b.Etcd.Snapshots.Every, 6*time.Hour), cmp.Or(b.Etcd.Snapshots.Keep, new(spec.Size(8)))
 	b.Hardening.EncryptSecrets = cmp.Or(b.Hardening.EncryptSecrets, new(true))
 	if syslog := b.Hardening.Syslog; syslog != nil {
 		syslog.Port, syslog.Protocol = cmp.Or(syslog.Port, 514), cmp.Or(syslog.Protocol, "udp")

@@ -91,11 +91,17 @@ func (c buildCheck) checkKindOfPool(name string, pool spec.Pool) {
 		c.refuse(name, "a load balancer is no node. Remove it", "labels", "annotations", "taints", "patches")
 	}
 	if c.resolved.Get("pools", name, "provider").Absent() {
-		c.refuse(name, "it has no provider. Set that, or list hosts", "count", "zones", "machine", "inputs")
+		c.refuse(name, "it has no provider. Set that, or list hosts", "count", "autoscale", "zones", "machine", "inputs")
 		return
 	}
 	c.refuse(name, "its machines come from a provider, whose template says how they are reached. Remove one of the two", "hosts", "bastion", "behindNAT")
-	c.require(path, "count", "machine")
+	c.require(path, "machine")
+	c.require(append(path, "autoscale"), "max")
+	if c.resolved.Get("pools", name, "autoscale").Absent() {
+		c.require(path, "count")
+	} else if c.refuse(name, "it has autoscale. Remove one of the two", "count"); pool.Role != spec.RoleWorker && pool.Role != "" {
+		c.refuse(name, "only workers can be scaled. Set count", "autoscale")
+	}
 	c.require(append(path, "machine"), "type", "image")
 	if len(name) > longestCloudPool {
 		c.problemf(c.resolved.Where(path...), "the pool's name leads those of its machines, so it can have at most %d characters", longestCloudPool)
@@ -109,11 +115,12 @@ func (c buildCheck) checkKindOfPool(name string, pool spec.Pool) {
 	}
 }
 
-// all has a stand-in for each machine of a cloud pool.
+// all has a stand-in for each machine that a cloud pool can have.
 func (c buildCheck) all() []spec.Machine {
 	all := slices.Clone(c.desired.Machines)
 	for _, pool := range c.desired.CloudPools {
-		all = append(all, slices.Repeat([]spec.Machine{pool.Like}, pool.Count)...)
+		most := max(pool.Count, int(cmp.Or(pool.Autoscale, &spec.Autoscale{}).Max))
+		all = append(all, slices.Repeat([]spec.Machine{pool.Like}, most)...)
 	}
 	return all
 }
@@ -150,6 +157,11 @@ func (c buildCheck) checkServices() {
 		c.problemf(proxy.At, "the proxy has no mode. Set it to on, off or auto")
 	} else if c.desired.Proxy.Mode == spec.ProxyOn || c.desired.Proxy.Mode == spec.ProxyAuto {
 		c.require([]string{"proxy"}, "url")
+	}
+	for _, field := range []string{"snapshots", "restoreFrom"} {
+		if set := c.resolved.Get("etcd", field); c.desired.Etcd.External != nil && !set.Absent() {
+			c.problemf(set.At, "%s is for the control planes' own etcd. Remove it: an external one is saved by whoever runs it", field)
+		}
 	}
 	if ca := c.desired.CA; ca != nil {
 		if certificates, err := ca.Certificate.Parse(); err == nil && !certificates[0].IsCA {

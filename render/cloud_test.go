@@ -34,8 +34,10 @@ func inCloud(t *testing.T, build ...string) files {
 }
 
 func TestACloudPoolAndALoadBalancerHaveTheirModulesAndDefaults(t *testing.T) {
-	fleet := inCloud(t, "pools: {batch: {inputs: {size: 5}}}").render()
+	fleet := inCloud(t, "pools: {batch: {inputs: {size: 5}}}", "rollout: {after: 2027-01-31T09:00:00Z}", "repair: {maxUnhealthy: 2}").render()
 	desired := unit(t, fleet, "machines").Machines
+	assert.Equal(t, time.Date(2027, 1, 31, 9, 0, 0, 0, time.UTC), desired.Rollout.After.Time())
+	assert.Equal(t, 2, desired.Repair.MaxUnhealthy.Of(100))
 	assert.Empty(t, fleet.Warnings)
 	batch, front, balancer := desired.CloudPools[0], desired.CloudPools[1], desired.Balancers[0]
 	assert.Equal(t, map[string]json.RawMessage{"size": []byte("5")}, batch.Module.Inputs)
@@ -70,29 +72,37 @@ func TestOnlyATemplatesCodeAndInputsMakeNewMachines(t *testing.T) {
 func TestACloudOrALoadBalancerThatCannotWorkIsRefusedWithItsLine(t *testing.T) {
 	ports := func(port string) string { return "loadBalancers: {api: {ports: [" + port + "]}}" }
 	for build, want := range map[string]string{
-		"pools: {batch: {count: null}}":                          "spec.build.pools.batch has no count",
-		"pools: {batch: {count: -1}}":                            "prod.yaml:7: ",
-		"pools: {batch: {machine: {image: null}}}":               "has no image",
-		"pools: {batch: {provider: clod}}":                       `"cloud"`,
-		"pools: {batch: {hosts: {a: {address: 192.0.2.9}}}}":     "prod.yaml:7: pool batch cannot have hosts",
-		"pools: {batch: {inputs: {sise: 1}}}":                    `has no variable "sise"`,
-		"pools: {batch: {inputs: {machines: {}}}}":               "Windvane sets the variable",
-		"pools: {batch: {renamedFrom: web}}":                     "the pool web is still defined",
-		"pools: {web: {count: 3}}":                               "pool web cannot have count",
-		"pools: {front: {labels: {a: b}}}":                       "a load balancer is no node",
-		"network: {mesh: 10.244.0.0/24}":                         "overlap",
-		"network: {mesh: 192.0.2.0/24}":                          "is in the network of mesh",
-		"network: {mesh: 10.200.0.0/30}":                         "prod.yaml:7: ",
-		"network: {mesh: null, meshMTU: 1400}":                   "meshMTU is for a mesh",
-		"loadBalancers: {api: {pools: [web]}}":                   "the pool web is of nodes",
-		"loadBalancers: {api: {dns: {hostname: a.example.com}}}": "ends with its zone",
-		"loadBalancers: {api: {dns: {ttl: 1500ms}}}":             "whole seconds",
-		ports("{port: 80, targetPools: [wbe]}"):                  `prod.yaml:7: there is no pool "wbe"`,
-		ports("{port: 80}, {port: 80}"):                          "TCP port 80 of pool front is taken",
-		ports("{port: 22}"):                                      "is taken by SSH",
-		ports("{port: 51820, protocol: udp}"):                    "is taken by the mesh",
-		ports("{port: 6443, proxyProtocol: true}"):               "neither for UDP nor for the Kubernetes API",
-		ports(`{port: 80, healthCheck: {path: "/a\n  bind"}}`):   "is no path",
+		"pools: {batch: {count: null}}":                              "spec.build.pools.batch has no count",
+		"pools: {batch: {count: -1}}":                                "prod.yaml:7: ",
+		"pools: {batch: {machine: {image: null}}}":                   "has no image",
+		"pools: {batch: {provider: clod}}":                           `"cloud"`,
+		"pools: {batch: {hosts: {a: {address: 192.0.2.9}}}}":         "prod.yaml:7: pool batch cannot have hosts",
+		"pools: {batch: {inputs: {sise: 1}}}":                        `has no variable "sise"`,
+		"pools: {batch: {inputs: {machines: {}}}}":                   "Windvane sets the variable",
+		"pools: {batch: {renamedFrom: web}}":                         "the pool web is still defined",
+		"pools: {batch: {autoscale: {max: 3}}}":                      "it has autoscale. Remove one of the two",
+		"pools: {batch: {count: null, autoscale: {min: 3, max: 2}}}": "is less than min",
+		"pools: {front: {count: null, autoscale: {max: 2}}}":         "only workers can be scaled",
+		"pools: {batch: {count: null, autoscale: {max: 300}}}":       "Use a larger range",
+		"rollout: {maxSurge: 0}":                                     "no machine could be replaced",
+		"rollout: {after: tomorrow}":                                 "is no time",
+		"repair: {maxUnhealthy: 140%}":                               "neither a number nor a percentage",
+		"etcd: {restoreFrom: ../../store.db}":                        "names no snapshot",
+		"pools: {web: {count: 3}}":                                   "pool web cannot have count",
+		"pools: {front: {labels: {a: b}}}":                           "a load balancer is no node",
+		"network: {mesh: 10.244.0.0/24}":                             "overlap",
+		"network: {mesh: 192.0.2.0/24}":                              "is in the network of mesh",
+		"network: {mesh: 10.200.0.0/30}":                             "prod.yaml:7: ",
+		"network: {mesh: null, meshMTU: 1400}":                       "meshMTU is for a mesh",
+		"loadBalancers: {api: {pools: [web]}}":                       "the pool web is of nodes",
+		"loadBalancers: {api: {dns: {hostname: a.example.com}}}":     "ends with its zone",
+		"loadBalancers: {api: {dns: {ttl: 1500ms}}}":                 "whole seconds",
+		ports("{port: 80, targetPools: [wbe]}"):                      `prod.yaml:7: there is no pool "wbe"`,
+		ports("{port: 80}, {port: 80}"):                              "TCP port 80 of pool front is taken",
+		ports("{port: 22}"):                                          "is taken by SSH",
+		ports("{port: 51820, protocol: udp}"):                        "is taken by the mesh",
+		ports("{port: 6443, proxyProtocol: true}"):                   "neither for UDP nor for the Kubernetes API",
+		ports(`{port: 80, healthCheck: {path: "/a\n  bind"}}`):       "is no path",
 	} {
 		assert.ErrorContains(t, inCloud(t, build).render().Problems(), want, build)
 	}

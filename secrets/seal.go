@@ -91,6 +91,26 @@ func (d *DataKey) Seal(label string, plain []byte) []byte {
 	return d.aead.Seal(nil, nil, plain, []byte(label))
 }
 
+// Writer seals what is too large to hold in memory, as an age file. It must be closed.
+func (d *DataKey) Writer(label string, sealed io.Writer) (io.WriteCloser, error) {
+	recipient, err := age.NewScryptRecipient(d.Digest("stream", label))
+	if err != nil {
+		return nil, err
+	}
+	// The passphrase is random, so it needs no stretching.
+	recipient.SetWorkFactor(1)
+	return age.Encrypt(sealed, recipient)
+}
+
+// Reader undoes [DataKey.Writer].
+func (d *DataKey) Reader(label string, sealed io.Reader) (io.Reader, error) {
+	identity, err := age.NewScryptIdentity(d.Digest("stream", label))
+	if err != nil {
+		return nil, err
+	}
+	return age.Decrypt(sealed, identity)
+}
+
 // Open undoes [DataKey.Seal].
 func (d *DataKey) Open(label string, sealed []byte) ([]byte, error) {
 	plain, err := d.aead.Open(nil, nil, sealed, []byte(label))

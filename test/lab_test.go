@@ -19,6 +19,9 @@ import (
 	"github.com/windvane-dev/windvane/test/internal/lab"
 )
 
+// olderRelease is set by the tests that need it, since it takes minutes to build.
+var olderRelease bool
+
 func init() {
 	patience = 8 * time.Minute
 	prepare = func(dir string) error {
@@ -31,7 +34,7 @@ func init() {
 			}
 		}
 		binary = filepath.Join(lab.Dir(), "windvane")
-		lab.Enter()
+		lab.Enter(olderRelease)
 		return nil
 	}
 }

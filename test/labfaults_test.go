@@ -82,6 +82,9 @@ func TestLabAClusterOutlivesAnyOneOfThreeControlPlanes(t *testing.T) {
 	r.hosts["web-1"].Start()
 	r.eventually("web-1 to be reset", func() bool { return r.run("web-1", "ls -d /var/lib/windvane-node 2>/dev/null || true") == "" })
 	r.assertClean("web-1")
+	r.eventually("its node to go", func() bool {
+		return r.run("cp-1", "kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes --output name") == "node/cp-1"
+	})
 
 	r.await(api.Ready)
 	r.editCluster("extends:", "destroy: true\n  extends:")
@@ -115,9 +118,9 @@ func TestLabABuildOutlivesItsDaemonAndALostClusterIsRebuiltOnlyWhenApproved(t *t
 	r.push(nil)
 	r.awaitNode("cp-1", api.Failed, "it is the last control plane")
 	r.editCluster("renamed:", "cp-1:")
-	r.editCluster("pools:", "version: 1.34.4\n    pools:")
+	r.editCluster("pools:", "version: 1.33.4\n    pools:")
 	r.push(nil)
-	assert.Contains(t, r.await(api.Failed).Message, "spec.build.version cannot change once a cluster is built, and was 1.34.3")
+	assert.Contains(t, r.await(api.Failed).Message, "the cluster has 1.34.3, which cannot be downgraded")
 
 	// The only control plane moves to another host, and the worker follows.
 	r.define([]string{r.pool("control", "control-plane", "cp-2"), web})

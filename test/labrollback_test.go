@@ -190,7 +190,7 @@ func TestLabADaemonThatIsKilledWhileItRentsLeavesNoStrayServer(t *testing.T) {
 	plan := c.windvane(0, "plan")
 	c.push(nil)
 	assert.Contains(t, plan, c.await(api.AwaitingApproval).Held[0].ID)
-	c.approve("create dns/api."+c.name+".example.test", "update network/lab/north/lab_network.this", "create machine/front-1", "create machine/front-2", "update machine/control-1")
+	c.approve("create dns/api."+c.name+".example.test", "update network/lab/north/lab_network.this", "update cluster", "update machine/control-1", "create machine/front-1", "create machine/front-2")
 	c.await(api.Ready)
 	withFront(1)
 	c.approve("delete machine/front-2")

@@ -74,6 +74,9 @@ func (s *scenario) assertWellFormed(scraped string) {
 	}
 }
 
+// seriesOfABuiltCluster need hosts, so it is the lab that looks for them.
+var seriesOfABuiltCluster = []string{"windvane_node_certificate_expiry_timestamp_seconds", "windvane_cluster_snapshot_due_timestamp_seconds"}
+
 func TestEveryPanelAndRuleHasDataFromARealPrometheus(t *testing.T) {
 	s := newHosted(t, forges.NewGitHub)
 	slack := s.receive("WINDVANE_SLACK_URL", "")
@@ -144,6 +147,9 @@ func TestEveryPanelAndRuleHasDataFromARealPrometheus(t *testing.T) {
 	m.requireData("cluster", "NAME", prod, "edge")
 	for _, rule := range readRules(t) {
 		for _, match := range selector.FindAllStringSubmatch(rule.Expr, -1) {
+			if slices.Contains(seriesOfABuiltCluster, match[1]) {
+				continue
+			}
 			assert.NotEmpty(t, m.query("last_over_time("+match[1]+"[1h])", "", time.Now()), "a rule reads %s", match[1])
 		}
 	}

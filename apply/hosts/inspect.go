@@ -35,6 +35,10 @@ type Facts struct {
 	Owner Owner
 	// Membership is empty until kubeadm has finished on it.
 	Membership Membership
+	// Plane is the version that a control plane's pods were last upgraded to, or empty.
+	// APIServer is that of the one manifest, which an upgrade that has failed may have left ahead.
+	Plane, APIServer spec.Version
+	Certificates     Certificates
 	// Leftovers names a file of any Kubernetes node, whoever made it.
 	Leftovers string
 	// OtherEtcd names a file in the folder of a stacked etcd that Windvane has not put there.
@@ -154,6 +158,14 @@ func parseFacts(output string, before, after time.Time) (Facts, error) {
 			facts.Owner = Owner{ID: words[0], Cluster: words[1]}
 		case "joined":
 			facts.Membership = Membership{Name: words[0], Role: spec.Role(words[1]), Address: words[2]}
+		case "plane":
+			facts.Plane = spec.Version(value)
+		case "api-server":
+			facts.APIServer = spec.Version(value)
+		case "renewing":
+			facts.Certificates.Renew = time.Unix(0, 0)
+		case "certificate":
+			facts.Certificates.take(value)
 		case "leftovers":
 			facts.Leftovers = value
 		case "other-etcd":

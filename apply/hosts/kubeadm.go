@@ -72,7 +72,12 @@ func settingsOf(c *spec.DesiredMachines) clusterSettings {
 }
 
 // Settings changes when [Host.UploadSettings] is called for. It may hold secrets.
-func Settings(c *spec.DesiredMachines) string { return asJSON(settingsOf(c)) }
+func Settings(c *spec.DesiredMachines) string {
+	settings := settingsOf(c)
+	// An upgrade stores this itself.
+	settings.Version = ""
+	return asJSON(settings)
+}
 
 // clusterPatch has the fields of the user's ClusterConfiguration that others depend on.
 type clusterPatch struct {
@@ -161,9 +166,9 @@ func (n Node) Membership() Membership {
 	return Membership{Name: n.Machine.Name, Role: n.Machine.Role, Address: n.Machine.NodeAddress}
 }
 
-// Init makes a cluster on a host that has its parts.
-func (h *Host) Init(ctx context.Context, owner Owner, n Node) error {
-	return h.kubeadm(ctx, owner, n, []string{"init", "--skip-token-print"}, n.initConfig(n.Machine.Taints))
+// Init makes a cluster on a host that has its parts. If it is seeded, that has what [Host.Seed] has left.
+func (h *Host) Init(ctx context.Context, owner Owner, n Node, seeded bool) error {
+	return h.kubeadm(ctx, owner, n, seeded, []string{"init", "--skip-token-print"}, n.initConfig(n.Machine.Taints))
 }
 
 // Join adds a host that has its parts. After a failure it needs [Host.Leave].
@@ -174,17 +179,17 @@ func (h *Host) Join(ctx context.Context, owner Owner, n Node, token string) erro
 		ProxyPort int
 	}{[]byte(n.Keys.CA.Certificate), token, ProxyPort})
 	config := asJSON(patched("join.yaml", n.registration(n.Machine.Taints), n.Cluster.Patches.Kubeadm.Join))
-	return h.kubeadm(ctx, owner, n, []string{"join"}, config, file{"/run/windvane-kubeadm/discovery.yaml", 0o600, discovery})
+	return h.kubeadm(ctx, owner, n, false, []string{"join"}, config, file{"/run/windvane-kubeadm/discovery.yaml", 0o600, discovery})
 }
 
-func (h *Host) kubeadm(ctx context.Context, owner Owner, n Node, arguments []string, config string, files ...file) error {
+func (h *Host) kubeadm(ctx context.Context, owner Owner, n Node, seeded bool, arguments []string, config string, files ...file) error {
 	files = append(files, file{"/run/windvane-kubeadm/config.yaml", 0o600, "---\n" + config})
 	if n.Machine.Role == spec.RoleControlPlane {
 		files = append(files, n.Keys.files()...)
 	}
 	as := n.Membership()
-	return h.change(ctx, owner, script{frame: frameChange, name: "kubeadm", variables: withFiles(variables{
-		"arguments": arguments, "membership": {as.Name, string(as.Role), as.Address},
+	return h.change(ctx, owner, script{frame: frameChange, name: "kubeadm", preamble: "etcdutl", variables: withFiles(variables{
+		"arguments": arguments, "seeded": {strconv.FormatBool(seeded)}, "membership": {as.Name, string(as.Role), as.Address},
 		"stacked": {strconv.FormatBool(as.Role == spec.RoleControlPlane && n.Cluster.Etcd.External == nil)},
 	}, files)})
 }

@@ -50,7 +50,7 @@ func (n Node) Parts() []Part {
 		Node   bool `json:"node,omitzero"`
 	}{len(hardening.TimeServers) > 0, hardening.Syslog != nil, n.Cluster.Network.Mesh != "", n.Machine.Role.IsNode()}
 	parts := append(n.hardening(), newPart("packages", extras, file{"/etc/windvane-node/packages", 0o644, fill("packages", extras)}))
-	if binaries := string(n.Cluster.Mirror.Binaries) + "/v" + string(n.Cluster.Version); extras.Node {
+	if binaries := n.binariesURL(); extras.Node {
 		parts = append(parts,
 			newPart("kernel", struct{}{}, verbatim("/etc/modules-load.d/windvane.conf", "modules.conf"), verbatim("/etc/sysctl.d/99-windvane.conf", "sysctl.conf")),
 			newPart("binaries", binaries, file{"/etc/windvane-node/binaries", 0o600, binaries}),

@@ -72,6 +72,13 @@ func (s script) source() string {
 	return source.String()
 }
 
+func (h *Host) asRoot(command string) string {
+	if h.server.pinned().User == "root" {
+		return command
+	}
+	return "sudo -n " + command
+}
+
 // run sends a script on standard input, so that nothing in it shows in a process list or in sudo's log.
 func (h *Host) run(ctx context.Context, s script) (string, error) {
 	client, err := h.server.connect(ctx)
@@ -88,10 +95,7 @@ func (h *Host) run(ctx context.Context, s script) (string, error) {
 	}
 	defer session.Close()
 
-	command, user := fmt.Sprintf(`bash -s -- windvane-%s %s "$SSH_CONNECTION"`, s.frame, s.name), h.server.pinned().User
-	if user != "root" {
-		command = "sudo -n " + command
-	}
+	command, user := h.asRoot(fmt.Sprintf(`bash -s -- windvane-%s %s "$SSH_CONNECTION"`, s.frame, s.name)), h.server.pinned().User
 	var stdout, stderr bytes.Buffer
 	session.Stdin, session.Stdout, session.Stderr = strings.NewReader(s.source()), &stdout, &stderr
 	err = session.Run(command)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/windvane-dev/windvane/apply"
 	"github.com/windvane-dev/windvane/apply/machines/internal/pools"
@@ -22,6 +23,10 @@ type situation struct {
 	// rented has the machines of cloud pools, and lacking is set if one of those cannot get all of its own.
 	rented  map[string]pools.Machine
 	lacking bool
+	now     time.Time
+	// broken has why each machine is repaired.
+	broken    map[string]string
+	snapshots []spec.SnapshotName
 	// addresses are those in the mesh, if there is one.
 	addresses map[string]string
 }
@@ -42,7 +47,7 @@ type intent struct {
 	first bool
 	// incomplete is set if a machine of the definition cannot be had.
 	incomplete bool
-	// rebuild is set if the cluster is lost. It is then all that is done.
+	// rebuild is set if the cluster is lost, or is to be restored. It is then all that is done.
 	rebuild bool
 }
 
@@ -62,7 +67,12 @@ type removal struct {
 	back bool
 	// deleted is set if its server goes too.
 	deleted bool
+	// broken is set if it is repaired.
+	broken bool
 }
+
+// goesFirst reports whether it leaves before any machine joins. etcd takes no new member while it has a dead one.
+func (r removal) goesFirst() bool { return !r.alive || r.broken && r.deleted }
 
 // stopped reports whether nothing may be done. Half a first build is of no use to anyone.
 func (i intent) stopped() bool { return i.refusal != nil || i.first && i.incomplete }
@@ -70,9 +80,15 @@ func (i intent) stopped() bool { return i.refusal != nil || i.first && i.incompl
 func decide(s situation) intent {
 	i := intent{problems: map[string]error{}, first: !s.founded(s.record)}
 	if !i.first {
-		i.refusal = s.record.Fixed.allows(fixedOf(s.desired))
+		i.refusal = errors.Join(s.record.Fixed.allows(fixedOf(s.desired)), s.checkVersion())
 	}
-	if s.lost() {
+	if s.wantsRestore() {
+		if i.refusal = s.checkRestore(); i.refusal == nil {
+			i.rebuild, i.steps = true, []apply.Step{s.restoreStep()}
+		}
+		return i
+	}
+	if s.lost() || i.first && s.record.Restoring != "" && s.desired.Etcd.RestoreFrom == "" {
 		i.rebuild, i.refusal, i.steps = true, nil, []apply.Step{s.rebuildStep()}
 		return i
 	}
@@ -103,7 +119,7 @@ func (s situation) place(i *intent, m spec.Machine) {
 		return
 	}
 	m.NodeAddress = s.nodeAddress(m, seen.facts)
-	found, member := s.checkAlways(m, seen), s.isMember(m)
+	found, member := s.checkAlways(m, seen), s.isMember(m) && s.broken[m.Name] == ""
 	if !member {
 		found = slices.Concat(found, s.checkNew(m, seen), s.checkUnique(m, seen.facts))
 	}
@@ -144,6 +160,7 @@ func (s situation) findRemovals(i *intent) {
 			continue
 		}
 		r := removal{name: name, was: was, seen: seen, alive: s.record.holds(seen, name), deleted: was.Provider != "" && s.wanted[name] == nil}
+		r.broken = s.rented[name].Broken || s.broken[name] != ""
 		if node := s.nodes[name]; r.deleted && node != nil && isReady(node) {
 			r.alive = true
 		} else if !s.record.owns(seen) && node != nil && isReady(node) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -43,7 +44,7 @@ func freshHost(host int) *hosts.Facts {
 func newWorld(machines ...spec.Machine) *world {
 	w := &world{
 		desired: &spec.DesiredMachines{Machines: machines, Build: spec.Build{
-			Version: "1.34.3", Network: spec.Network{Pods: "10.244.0.0/16", Services: "10.96.0.0/12", Plugin: spec.PluginBuiltin}, Hardening: spec.Hardening{EncryptSecrets: new(true)},
+			Repair: spec.Repair{After: time.Minute, MaxUnhealthy: "40%"}, Version: "1.34.3", Network: spec.Network{Pods: "10.244.0.0/16", Services: "10.96.0.0/12", Plugin: spec.PluginBuiltin}, Hardening: spec.Hardening{EncryptSecrets: new(true)},
 		}},
 		record: &record{Owner: "ours", Machines: map[string]*machine{}}, facts: map[string]*hosts.Facts{}, nodes: map[string]*corev1.Node{},
 	}
@@ -118,12 +119,12 @@ func (w *world) do(i intent) {
 	for _, a := range i.additions {
 		facts, m := w.facts[string(a.Login.Address)], w.situation().machineOf(a.Machine, w.sight(hosts.Target{Login: a.Login}))
 		facts.Owner.ID, facts.Membership = "ours", hosts.Membership{Name: a.Name, Role: a.Role, Address: a.NodeAddress}
-		m.ID, m.Joined = a.Name+" at "+a.NodeAddress, true
+		m.ID, m.Joined, m.Version = a.Name+" at "+a.NodeAddress, true, w.desired.Version
 		w.record.Machines[a.Name], w.nodes[a.Name], all = &m, &corev1.Node{}, append(all, a.Machine)
 		w.setReady(a.Name, corev1.ConditionTrue)
 	}
 	s := w.situation()
-	w.record.UID, w.record.Fixed, w.record.Settings = "uid", fixedOf(w.desired), s.digest(hosts.Settings(w.desired))
+	w.record.UID, w.record.Fixed, w.record.Addons, w.record.Settings = "uid", fixedOf(w.desired), w.desired.Version, s.digest(hosts.Settings(w.desired))
 	for _, m := range all {
 		for _, c := range s.chores(m, s.wanted[m.Name]) {
 			w.facts[string(m.Login.Address)].Parts[c.Name] = hosts.PartState{Digest: c.digest}

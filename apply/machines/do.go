@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/windvane-dev/windvane/apply"
@@ -27,10 +28,12 @@ type phase func(context.Context) error
 // there, so the next plan takes up where this one was cut short.
 func (p *Plan) Do(ctx context.Context) error {
 	phases := []phase{
-		p.provision, p.noteMembers, p.removeDead, p.converge, p.storeSettings, p.awaitSuccessors, p.addAndRemove, p.settle,
+		p.noteRepairs, p.provision, p.noteMembers, p.rotateKeys, p.renewCertificates, p.removeDead, p.converge, p.storeSettings,
+		p.upgradePlanes, p.awaitSuccessors, p.addAndRemove, p.upgradeNodes, p.settle, p.equipAutoscaler,
 	}
 	// These follow a failure too.
-	closing := []phase{p.rollBack, p.publish, p.rental.Sweep}
+	closing := []phase{p.rollBack, p.publish, p.rental.Sweep, p.takeDueSnapshot}
+	before, goesOn := stages(p.rented), p.hasLaterWave() && !p.stopped()
 	switch {
 	case p.stopped():
 		phases, closing = nil, []phase{p.rollBack, p.rental.Sweep}
@@ -38,7 +41,7 @@ func (p *Plan) Do(ctx context.Context) error {
 		phases, closing = []phase{p.abandon}, nil
 	case p.seen.unreachable != nil:
 		// A stopped kubelet may be why, or a network's firewall.
-		phases = []phase{p.provision, p.noteMembers, p.converge}
+		phases = []phase{p.provision, p.noteMembers, p.rotateKeys, p.renewCertificates, p.converge}
 	}
 	var err error
 	for _, phase := range phases {
@@ -56,17 +59,28 @@ func (p *Plan) Do(ctx context.Context) error {
 	if errors.Is(err, apply.ErrPlanAgain) {
 		return err
 	}
-	if err = errors.Join(p.problem(), err); err == nil && len(p.removals) > 0 {
-		// An approval lasts only through a run that says that it is not done.
-		return apply.Waiting(p.mask.Text(p.removals[0].name + ": " + p.waiting[p.removals[0].name]))
+	if goesOn && err == nil && len(p.removals)+len(p.rental.Blocked()) == 0 && !slices.Equal(before, stages(p.rental.List())) {
+		return apply.ErrNextWave
 	}
-	return p.mask.Error(err)
+	if err = errors.Join(p.problem(), err); err != nil {
+		return p.mask.Error(err)
+	}
+	// An approval lasts only through a run that says that it is not done.
+	for _, name := range slices.Sorted(maps.Keys(p.waiting)) {
+		if p.removes(name) || p.record.Machines[name] != nil && (!p.record.Machines[name].Joined || p.situation().lags(name)) {
+			return apply.Waiting(p.mask.Text(name + ": " + p.waiting[name]))
+		}
+	}
+	if goesOn {
+		return apply.Waiting("the next machines are replaced once all of their pool are Ready")
+	}
+	return nil
 }
 
 func (p *Plan) situation() situation {
 	return situation{
 		desired: p.cluster.Desired, record: p.record, survey: p.seen, digest: p.digest, reportDrift: p.cluster.ReportDrift,
-		rented: p.rented, lacking: len(p.rental.Blocked()) > 0,
+		rented: p.rented, lacking: len(p.rental.Blocked()) > 0, now: p.now, broken: p.diagnosis.broken,
 	}
 }
 
@@ -86,7 +100,11 @@ func (p *Plan) noteMembers(context.Context) (err error) {
 	}
 	return p.update(func() {
 		r := p.record
-		r.Owner, r.Keys, r.Fixed, r.Hostname = cmp.Or(r.Owner, rand.Text()), keys, fixedOf(desired), desired.API.Hostname
+		r.Owner, r.Keys, r.Hostname = cmp.Or(r.Owner, rand.Text()), keys, desired.API.Hostname
+		r.Snapshots, r.RestoredFrom = schedule{desired.Etcd.Snapshots.Every, int(*desired.Etcd.Snapshots.Keep)}, desired.Etcd.RestoreFrom
+		if p.first {
+			r.Fixed, r.Addons = fixedOf(desired), desired.Version
+		}
 		for _, m := range p.members {
 			member := p.enlist(m)
 			member.Joined, p.touched[m.Name] = true, member.Asked == ""
@@ -103,24 +121,23 @@ func (p *Plan) noteMembers(context.Context) (err error) {
 // enlist gives a machine of the definition a place in the record.
 func (p *Plan) enlist(m spec.Machine) *machine {
 	seen := p.seen.wanted[m.Name]
-	now := p.situation().machineOf(m, seen)
-	if now.ID = rand.Text(); p.record.Machines[m.Name] != nil {
-		was := p.record.Machines[m.Name]
-		now.ID, now.Pods, now.Asked, now.Leaving, now.Worked = was.ID, was.Pods, was.Asked, was.Leaving, was.Worked
-	}
+	s := p.situation()
+	found, now := s.machineOf(m, seen), *cmp.Or(p.record.Machines[m.Name], &machine{ID: rand.Text()})
+	now.Pool, now.Role, now.Provider, now.Target, now.Address = found.Pool, found.Role, found.Provider, found.Target, found.Address
+	now.Link, now.Front, now.Public, now.Version = found.Link, found.Front, found.Public, s.versionOf(m.Name)
 	p.record.Machines[m.Name], p.sites[m.Name] = &now, &site{sighting: seen, machine: m}
 	delete(p.record.Gone, m.Name)
 	return &now
 }
 
-// removeDead comes first, since etcd takes no new member while it has a dead one.
+// removeDead comes before any machine joins.
 func (p *Plan) removeDead(ctx context.Context) error {
 	for _, r := range p.removals {
-		if !r.alive {
+		if r.goesFirst() {
 			p.conclude(r.name, p.remove(ctx, r))
 		}
 	}
-	p.removals = slices.DeleteFunc(p.removals, func(r removal) bool { return !r.alive && p.failures[r.name] == nil })
+	p.removals = slices.DeleteFunc(p.removals, func(r removal) bool { return r.goesFirst() && p.record.Machines[r.name] == nil })
 	return p.rental.Doom(p.strays...)
 }
 
@@ -132,8 +149,10 @@ func (p *Plan) awaitSuccessors(ctx context.Context) error {
 	return p.settle(ctx)
 }
 
-// addAndRemove adds all that it can before each removal, so that pods have somewhere to go.
-func (p *Plan) addAndRemove(ctx context.Context) error {
+func (p *Plan) addAndRemove(ctx context.Context) error { return p.inOrder(ctx, p.add, p.remove) }
+
+// inOrder adds all that it can before each removal, so that pods have somewhere to go.
+func (p *Plan) inOrder(ctx context.Context, add func(context.Context, []spec.Machine) error, remove func(context.Context, removal) error) error {
 	for ctx.Err() == nil {
 		var free []spec.Machine
 		p.additions = slices.DeleteFunc(p.additions, func(a addition) bool {
@@ -143,7 +162,7 @@ func (p *Plan) addAndRemove(ctx context.Context) error {
 			free = append(free, a.Machine)
 			return true
 		})
-		if err := p.add(ctx, free); err != nil {
+		if err := add(ctx, free); err != nil {
 			return err
 		}
 		at := p.nextRemoval()
@@ -157,7 +176,7 @@ func (p *Plan) addAndRemove(ctx context.Context) error {
 			}
 			break
 		}
-		err := p.remove(ctx, r)
+		err := remove(ctx, r)
 		if p.conclude(r.name, err); err != nil {
 			// The next drain would most likely fail in the same way, and leave one more node cordoned.
 			break
@@ -185,7 +204,9 @@ func (p *Plan) nextRemoval() int {
 // failedSuccessor says what a new machine has yet to do that is not Ready. It may be meant to take over from one that leaves.
 func (p *Plan) failedSuccessor() string {
 	for _, m := range p.machines() {
-		if known := p.record.Machines[m.Name]; p.failures[m.Name] != nil && (known == nil || !known.Joined || known.Asked == "" || p.touched[m.Name]) {
+		known, at := p.record.Machines[m.Name], p.sites[m.Name]
+		waits := at != nil && !at.leaving && !known.Joined
+		if waits || p.failures[m.Name] != nil && (known == nil || !known.Joined || known.Asked == "" || p.touched[m.Name]) {
 			return m.Name + " has joined"
 		}
 	}
@@ -206,7 +227,7 @@ func (p *Plan) storeSettings(ctx context.Context) error {
 		if m.Role != spec.RoleControlPlane {
 			continue
 		}
-		if len(p.chores(m.Name)) > 0 {
+		if len(p.chores(m.Name)) > 0 || p.situation().versionOf(m.Name) != p.record.Fixed.Version {
 			return nil
 		}
 		current = append(current, p.sites[m.Name])
@@ -218,24 +239,4 @@ func (p *Plan) storeSettings(ctx context.Context) error {
 		return fmt.Errorf("store the cluster's settings: %w", err)
 	}
 	return p.update(func() { p.record.Settings = settings })
-}
-
-// abandon resets what is left of a lost cluster. The keys stay, so an external etcd's data can still be read.
-func (p *Plan) abandon(ctx context.Context) error {
-	p.seen.unreachable = nil
-	p.each(p.record.names(), func(name string) error {
-		if seen := p.seen.holder(p.record, name); p.record.owns(seen) {
-			return p.timed(name, "is being reset", "reset", func() error { return seen.host.Leave(ctx, p.owner()) })
-		}
-		return nil
-	})
-	if len(p.failures) > 0 || ctx.Err() != nil {
-		return nil
-	}
-	return cmp.Or(p.update(func() {
-		p.record.UID, p.record.Settings = "", ""
-		for _, m := range p.record.Machines {
-			m.Joined, m.Leaving, m.Pods = false, false, ""
-		}
-	}), apply.ErrPlanAgain)
 }

@@ -11,8 +11,11 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+
+	"github.com/windvane-dev/windvane/apply/hosts"
 )
 
 const (
@@ -69,7 +72,7 @@ func (p *Plan) etcdHosts() (addresses []string, at map[string]*sighting) {
 	return addresses, at
 }
 
-func (p *Plan) askEtcd(ctx context.Context, seen *sighting, ask func(context.Context, *grpc.ClientConn) error) error {
+func (p *Plan) askEtcd(ctx context.Context, timeout time.Duration, seen *sighting, ask func(context.Context, *grpc.ClientConn) error) error {
 	secure, err := daemonTLS(p.record.Keys.Etcd, "localhost")
 	if err != nil {
 		return err
@@ -80,17 +83,21 @@ func (p *Plan) askEtcd(ctx context.Context, seen *sighting, ask func(context.Con
 		return err
 	}
 	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	return ask(ctx, conn)
 }
 
 // askAnyEtcd tries each member in turn, but for the one at an address.
 func (p *Plan) askAnyEtcd(ctx context.Context, except string, ask func(context.Context, *grpc.ClientConn) error) error {
+	return p.askAnyEtcdFor(ctx, etcdTimeout, except, ask)
+}
+
+func (p *Plan) askAnyEtcdFor(ctx context.Context, timeout time.Duration, except string, ask func(context.Context, *grpc.ClientConn) error) error {
 	addresses, at := p.etcdHosts()
 	errs := []error{errors.New("no member of etcd answers")}
 	for _, address := range slices.DeleteFunc(addresses, func(address string) bool { return address == except }) {
-		err := p.askEtcd(ctx, at[address], ask)
+		err := p.askEtcd(ctx, timeout, at[address], ask)
 		if err == nil {
 			return nil
 		}
@@ -122,13 +129,37 @@ func (p *Plan) probe(ctx context.Context, members []member) []member {
 			continue
 		}
 		// One that does not answer is not healthy.
-		_ = p.askEtcd(ctx, at[m.address], func(ctx context.Context, conn *grpc.ClientConn) error {
+		_ = p.askEtcd(ctx, etcdTimeout, at[m.address], func(ctx context.Context, conn *grpc.ClientConn) error {
 			status, err := etcdserverpb.NewMaintenanceClient(conn).Status(ctx, &etcdserverpb.StatusRequest{})
 			members[i].healthy, members[i].leads = status.GetLeader() != 0 && len(status.GetErrors()) == 0, status.GetLeader() == m.id
 			return err
 		})
 	}
 	return members
+}
+
+// settleMembers has each member write a snapshot of its log that has all the members in it. Without one, a
+// member of a young cluster that goes from etcd 3.5 to 3.6 can come back from its second restart as the only voter.
+// etcd writes one after so many entries, so this adds entries that change nothing.
+func (p *Plan) settleMembers(ctx context.Context) error {
+	const writers = 100
+	entries := hosts.SnapshotCount(p.cluster.Desired) + 1
+	return p.askAnyEtcdFor(ctx, snapshotTimeout, "", func(ctx context.Context, conn *grpc.ClientConn) error {
+		status, err := etcdserverpb.NewMaintenanceClient(conn).Status(ctx, &etcdserverpb.StatusRequest{})
+		if err != nil || !strings.HasPrefix(status.GetVersion(), "3.5.") {
+			return err
+		}
+		group, ctx := errgroup.WithContext(ctx)
+		for range writers {
+			group.Go(func() (err error) {
+				for i := 0; i <= entries/writers && err == nil; i++ {
+					_, err = etcdserverpb.NewKVClient(conn).DeleteRange(ctx, &etcdserverpb.DeleteRangeRequest{Key: []byte("/windvane/nothing")})
+				}
+				return err
+			})
+		}
+		return group.Wait()
+	})
 }
 
 // leaveEtcd removes the member at an address, if there is one. etcd refuses while its
@@ -157,7 +188,7 @@ func (p *Plan) removeMember(ctx context.Context, address string) error {
 	heir := slices.IndexFunc(members, func(m member) bool { return m.address != address && m.healthy && !m.learner })
 	if _, hosts := p.etcdHosts(); members[at].leads && heir >= 0 {
 		// Without this there is an election, which costs a few seconds.
-		_ = p.askEtcd(ctx, hosts[address], func(ctx context.Context, conn *grpc.ClientConn) error {
+		_ = p.askEtcd(ctx, etcdTimeout, hosts[address], func(ctx context.Context, conn *grpc.ClientConn) error {
 			_, err := etcdserverpb.NewMaintenanceClient(conn).MoveLeader(ctx, &etcdserverpb.MoveLeaderRequest{TargetID: members[heir].id})
 			return err
 		})

@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -33,9 +35,8 @@ func (p *Plan) add(ctx context.Context, machines []spec.Machine) error {
 	var names []string
 	err := p.update(func() {
 		for _, m := range machines {
-			was := p.enlist(m)
-			was.Pods, was.Asked, was.Leaving = "", "", false
-			names, p.waiting[m.Name] = append(names, m.Name), "it is yet to join"
+			p.enlistAnew(m)
+			names = append(names, m.Name)
 		}
 	})
 	if err != nil {
@@ -73,6 +74,11 @@ func (p *Plan) add(ctx context.Context, machines []spec.Machine) error {
 	return err
 }
 
+func (p *Plan) enlistAnew(m spec.Machine) {
+	was := p.enlist(m)
+	was.Pods, was.Asked, was.Leaving, was.Version, p.waiting[m.Name] = "", "", false, p.record.Fixed.Version, "it is yet to join"
+}
+
 // clear takes away what an earlier try, or an earlier life, has left on a host.
 func (p *Plan) clear(ctx context.Context, name string) error {
 	at := p.sites[name]
@@ -104,8 +110,14 @@ func (p *Plan) nodeOf(name string) (node hosts.Node) {
 func (p *Plan) found(ctx context.Context, name string) bool {
 	// These are the ones that init is about to store.
 	err := p.update(func() { p.record.Settings = p.digest(hosts.Settings(p.cluster.Desired)) })
+	host, snapshot := p.sites[name].host, p.record.Restoring
+	if err == nil && snapshot != "" {
+		err = p.timed(name, "gets the snapshot", "got the snapshot", func() error {
+			return p.readSnapshot(snapshot, func(plain io.Reader) error { return host.Seed(ctx, plain) })
+		})
+	}
 	if err == nil {
-		err = p.timed(name, "runs kubeadm init", "ran kubeadm init", func() error { return p.sites[name].host.Init(ctx, p.owner(), p.nodeOf(name)) })
+		err = p.timed(name, "runs kubeadm init", "ran kubeadm init", func() error { return host.Init(ctx, p.owner(), p.nodeOf(name), snapshot != "") })
 	}
 	if err == nil {
 		err = cmp.Or(p.noteJoined(name), p.connect())
@@ -134,13 +146,29 @@ func (p *Plan) noteBuilt(ctx context.Context) error {
 	}); err != nil {
 		return fmt.Errorf("reach the new cluster: %w", err)
 	}
-	return p.update(func() { p.record.UID = string(namespace.UID) })
+	if p.record.Restoring != "" {
+		if err := patiently(ctx, func() error { return p.listNodes(ctx) }); err != nil {
+			return err
+		}
+		// The snapshot's nodes have been reset, or are gone.
+		for _, name := range slices.Collect(maps.Keys(p.seen.nodes)) {
+			if m := p.record.Machines[name]; m == nil || !m.Joined {
+				if err := p.deleteNode(ctx, name); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return p.update(func() { p.record.UID, p.record.Built, p.record.Restoring = string(namespace.UID), time.Now().UTC(), "" })
 }
 
 func (p *Plan) join(ctx context.Context, name string) (err error) {
 	at := p.sites[name]
 	if isControlPlane(at.machine) && p.record.Settings != p.digest(hosts.Settings(p.cluster.Desired)) {
 		return apply.Waiting("it joins once the other control planes have their new settings")
+	}
+	if !isControlPlane(at.machine) && p.record.Fixed.Version != p.record.Addons {
+		return apply.Waiting("it joins once all control planes have been upgraded")
 	}
 	if err := p.awaitMesh(ctx, name); err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
+	"net"
 	"time"
 
 	"k8s.io/client-go/util/cert"
@@ -80,6 +81,19 @@ func parsePair(pair spec.KeyPair) (tls.Certificate, error) {
 
 // issue makes a client's certificate. With no end given, it lasts as long as the CA.
 func issue(ca spec.KeyPair, user, group string, until time.Time) (spec.KeyPair, error) {
+	return sign(ca, &x509.Certificate{Subject: pkix.Name{CommonName: user, Organization: []string{group}}, NotAfter: until, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
+}
+
+// issueServer makes the certificate of a name or an address.
+func issueServer(ca spec.KeyPair, host string) (spec.KeyPair, error) {
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: "windvane"}, DNSNames: []string{host}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}
+	if ip := net.ParseIP(host); ip != nil {
+		template.DNSNames, template.IPAddresses = nil, []net.IP{ip}
+	}
+	return sign(ca, template)
+}
+
+func sign(ca spec.KeyPair, template *x509.Certificate) (spec.KeyPair, error) {
 	signer, err := parsePair(ca)
 	if err != nil {
 		return spec.KeyPair{}, err
@@ -88,13 +102,10 @@ func issue(ca spec.KeyPair, user, group string, until time.Time) (spec.KeyPair, 
 	if err != nil {
 		return spec.KeyPair{}, err
 	}
-	if until.IsZero() {
-		until = signer.Leaf.NotAfter
+	if template.NotBefore, template.KeyUsage = time.Now().Add(-backdating), x509.KeyUsageDigitalSignature; template.NotAfter.IsZero() {
+		template.NotAfter = signer.Leaf.NotAfter
 	}
-	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
-		Subject: pkix.Name{CommonName: user, Organization: []string{group}}, NotBefore: time.Now().Add(-backdating), NotAfter: until,
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
-	}, signer.Leaf, key.Public(), signer.PrivateKey)
+	der, err := x509.CreateCertificate(rand.Reader, template, signer.Leaf, key.Public(), signer.PrivateKey)
 	if err != nil {
 		return spec.KeyPair{}, err
 	}

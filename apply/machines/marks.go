@@ -29,7 +29,7 @@ func (m marks) wereGivenTo(node *corev1.Node) bool {
 }
 
 func (s situation) marksAreDue(node *corev1.Node, m marks) bool {
-	return !m.wereGivenTo(node) || !s.reportDrift && diffMarks(node, m.putOn(node)) != ""
+	return !m.wereGivenTo(node) || s.lacksProviderID(node) || !s.reportDrift && diffMarks(node, m.putOn(node)) != ""
 }
 
 // putOn returns a copy of the node.

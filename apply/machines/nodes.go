@@ -128,10 +128,11 @@ func (p *Plan) await(ctx context.Context, doing string, reached func(*corev1.Nod
 
 func (p *Plan) mark(ctx context.Context, name string) error {
 	var node *corev1.Node
-	var staying, due bool
+	var staying, due, nameless bool
 	marks := marksOf(p.sites[name].machine)
 	p.locked(func() {
 		node, staying = p.seen.nodes[name], p.record.Machines[name].Leaving
+		nameless = node != nil && p.situation().lacksProviderID(node)
 		due = node != nil && (staying || p.situation().marksAreDue(node, marks))
 	})
 	if !p.sites[name].machine.Role.IsNode() {
@@ -141,6 +142,9 @@ func (p *Plan) mark(ctx context.Context, name string) error {
 	}
 	err := p.editNode(ctx, name, func(node *corev1.Node) *corev1.Node {
 		node.Spec.Unschedulable = node.Spec.Unschedulable && !staying
+		if nameless {
+			node.Spec.ProviderID = cmp.Or(node.Spec.ProviderID, providerID(name))
+		}
 		return marks.putOn(node)
 	})
 	if err != nil {

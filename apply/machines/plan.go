@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -50,6 +51,9 @@ type Cluster struct {
 	// Rented is how many machines the cluster is said to rent, should it have no record.
 	Rented int
 
+	// SnapshotDir has a folder for each cluster. AutoscalerAddress is empty unless the daemon serves autoscalers.
+	SnapshotDir, AutoscalerAddress string
+
 	// These are optional. Report is called whenever there is news of a machine.
 	Log, Progress func(string)
 	Report        func(Summary)
@@ -57,11 +61,13 @@ type Cluster struct {
 
 // Plan is that of a cluster's machines.
 type Plan struct {
-	cluster Cluster
-	mask    *secrets.Mask
-	pool    *hosts.Pool
-	api     *apiServer
-	rental  *pools.Plan
+	cluster   Cluster
+	mask      *secrets.Mask
+	pool      *hosts.Pool
+	api       *apiServer
+	rental    *pools.Plan
+	now       time.Time
+	diagnosis diagnosis
 	intent
 	// cause is why the pools have stopped this plan.
 	cause error
@@ -85,7 +91,7 @@ type Plan struct {
 
 func open(cluster Cluster) (*Plan, error) {
 	p := &Plan{
-		cluster: cluster, mask: secrets.NewMask(cluster.Secrets), pool: &hosts.Pool{Guard: cluster.Store.Allowed},
+		cluster: cluster, now: time.Now(), mask: secrets.NewMask(cluster.Secrets), pool: &hosts.Pool{Guard: cluster.Store.Allowed},
 		sites: map[string]*site{}, doing: map[string]string{}, waiting: map[string]string{}, failures: map[string]error{}, touched: map[string]bool{},
 	}
 	var err error
@@ -110,26 +116,26 @@ func New(ctx context.Context, cluster Cluster) (*Plan, error) {
 func (p *Plan) look(ctx context.Context) error {
 	p.listRented()
 	p.surveyHosts(ctx)
+	p.findFormerKeys(ctx)
 	// A rotated key counts at once, since apps reach the cluster by it whatever becomes of this plan.
 	p.record.takeLogins(p.seen.wanted)
-	if err := cmp.Or(p.save(), p.surveyCluster(ctx), p.save(), ctx.Err()); err != nil {
+	if err := cmp.Or(p.save(), p.surveyCluster(ctx), ctx.Err()); err != nil {
 		return err
 	}
-	p.record.takeRanges(p.seen.nodes)
+	if p.observe(); p.record.Owner != "" {
+		if err := p.save(); err != nil {
+			return err
+		}
+	}
 	p.record.chooseRelay(func(name string) bool { return p.record.owns(p.seen.holder(p.record, name)) })
-	if !p.situation().lost() {
+	if s := p.situation(); !s.lost() && !s.wantsRestore() {
 		if err := p.planRental(ctx); err != nil {
 			return err
 		}
 	}
-	p.intent = decide(p.situation())
-	maps.Copy(p.failures, p.problems)
-	for _, a := range p.additions {
-		p.waiting[a.Name] = "it is yet to join"
-	}
-	for _, r := range p.removals {
-		p.waiting[r.name] = "it is yet to leave"
-	}
+	s := p.situation()
+	s.snapshots = p.snapshots()
+	p.settleOn(decide(s))
 	if p.report(); !p.stopped() || p.cluster.Preview {
 		return nil
 	}
@@ -137,6 +143,30 @@ func (p *Plan) look(ctx context.Context) error {
 		return err
 	}
 	return p.problem()
+}
+
+func (p *Plan) settleOn(i intent) {
+	p.intent = i
+	maps.Copy(p.failures, p.problems)
+	for _, a := range p.additions {
+		p.waiting[a.Name] = "it is yet to join"
+	}
+	for _, r := range p.removals {
+		p.waiting[r.name] = "it is yet to leave"
+	}
+}
+
+// observe takes in what the survey has found, which holds whatever becomes of the plan.
+func (p *Plan) observe() {
+	if p.cluster.Again && p.cluster.Thorough {
+		p.record.Repairs = nil
+	}
+	p.record.takeRanges(p.seen.nodes)
+	p.record.Wished = p.cluster.Desired.Etcd.RestoreFrom
+	s := p.situation()
+	s.takeVersions()
+	s.takeSickness()
+	p.diagnosis = s.diagnose()
 }
 
 func (p *Plan) digest(parts ...string) string {

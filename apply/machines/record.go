@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -24,6 +25,20 @@ type record struct {
 	Keys  hosts.Keys `json:"keys"`
 	// UID is that of kube-system. It is empty until the cluster has answered.
 	UID string `json:"uid"`
+	// Built is when it first did.
+	Built time.Time `json:"built,omitzero"`
+	// Addons is the version that CoreDNS and kube-proxy are for. They are the last of the control plane to be upgraded.
+	Addons    spec.Version `json:"addons"`
+	Snapshots schedule     `json:"snapshots"`
+	// Restoring is the snapshot that the next cluster is founded on. RestoredFrom is the definition's once that has
+	// begun, and Wished as soon as it is seen.
+	Restoring    spec.SnapshotName `json:"restoring,omitempty"`
+	RestoredFrom spec.SnapshotName `json:"restoredFrom,omitempty"`
+	Wished       spec.SnapshotName `json:"wished,omitempty"`
+	// BeforeUpgrade is the one that was last taken for an upgrade.
+	BeforeUpgrade spec.SnapshotName `json:"beforeUpgrade,omitempty"`
+	// Repairs has the times of the recent ones, by host or pool.
+	Repairs map[string][]time.Time `json:"repairs,omitempty"`
 	// Settings is a digest of those that the cluster gives to machines that join.
 	Settings string              `json:"settings"`
 	Hostname spec.Address        `json:"hostname,omitempty"`
@@ -48,9 +63,18 @@ type machine struct {
 	// Front is the name or the address that people most likely reach it at, and Public is that as an address.
 	Front  string `json:"front"`
 	Public string `json:"public"`
-	// Address and Pods are its node's.
-	Address string `json:"address"`
-	Pods    string `json:"pods,omitempty"`
+	// Version is that of its binaries.
+	Version spec.Version `json:"version,omitempty"`
+	// Upgrading is set from before its drain until it is back in service. Cordoned is how it was found.
+	Upgrading bool      `json:"upgrading,omitempty"`
+	Cordoned  bool      `json:"cordoned,omitempty"`
+	SickSince time.Time `json:"sickSince,omitzero"`
+	// Retiring is an SSH key that is yet to be taken off its host.
+	Retiring spec.PublicKey `json:"retiring,omitempty"`
+	// ProviderID, Address and Pods are its node's.
+	ProviderID string `json:"providerID,omitempty"`
+	Address    string `json:"address"`
+	Pods       string `json:"pods,omitempty"`
 	// Asked is a digest of the settings that it last had in full.
 	Asked   string `json:"asked,omitempty"`
 	Joined  bool   `json:"joined,omitempty"`
@@ -63,7 +87,7 @@ func (m *machine) isControlPlane() bool { return m.Role == spec.RoleControlPlane
 
 func (m *machine) hasWorked() bool { return m.Worked || m.Asked != "" }
 
-// fixed are the settings that a built cluster keeps.
+// fixed are the settings that a built cluster keeps. Only an upgrade changes Version.
 type fixed struct {
 	Version      spec.Version      `json:"version"`
 	Pods         spec.Range        `json:"pods"`
@@ -96,7 +120,6 @@ func (f fixed) allows(now fixed) error {
 		}
 	}
 	set := map[bool]string{true: "set", false: "not set"}
-	keep("version", f.Version == now.Version, string(f.Version))
 	keep("network.pods", f.Pods == now.Pods, string(f.Pods))
 	keep("network.services", f.Services == now.Services, string(f.Services))
 	keep("network.mesh", f.Mesh == now.Mesh, cmp.Or(string(f.Mesh), set[false]))
@@ -162,8 +185,8 @@ func (r *record) takeLogins(wanted map[string]*sighting) {
 
 func (r *record) takeRanges(nodes map[string]*corev1.Node) {
 	for name, m := range r.Machines {
-		if node := nodes[name]; node != nil && node.Spec.PodCIDR != "" {
-			m.Pods = node.Spec.PodCIDR
+		if node := nodes[name]; node != nil {
+			m.Pods, m.ProviderID = cmp.Or(node.Spec.PodCIDR, m.Pods), node.Spec.ProviderID
 		}
 	}
 }
@@ -178,7 +201,7 @@ func (r *record) peers() (peers []hosts.Peer) {
 	for _, name := range r.names() {
 		m := r.Machines[name]
 		peers = append(peers, hosts.Peer{
-			Name: name, Address: m.Address, Pool: m.Pool, ServesAPI: m.isControlPlane() && !m.Leaving, IsTarget: m.Role.IsNode() && m.serves(), Link: m.Link, Pods: m.Pods,
+			Name: name, Address: m.Address, Pool: m.Pool, ServesAPI: m.isControlPlane() && !m.Leaving, IsTarget: m.Role.IsNode() && m.serves() && !m.Upgrading, Link: m.Link, Pods: m.Pods,
 		})
 	}
 	return peers

@@ -30,7 +30,12 @@ func (p *Plan) remove(ctx context.Context, r removal) error {
 			return err
 		}
 	}
-	if err := p.update(func() { r.was.Leaving = true }); err != nil {
+	if err := p.update(func() {
+		if r.broken && !r.deleted && !r.was.Leaving {
+			p.record.countRepair(repairKey(r.name, r.was), p.now)
+		}
+		r.was.Leaving = true
+	}); err != nil {
 		return err
 	}
 	if r.alive && p.api != nil {
@@ -67,6 +72,11 @@ func (p *Plan) remove(ctx context.Context, r removal) error {
 			return err
 		}
 	}
+	return p.strike(r)
+}
+
+// strike takes a machine that has left out of the record.
+func (p *Plan) strike(r removal) error {
 	if r.deleted {
 		if err := p.rental.Doom(r.name); err != nil {
 			return err

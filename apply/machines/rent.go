@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/windvane-dev/windvane/apply"
 	"github.com/windvane-dev/windvane/apply/hosts"
 	"github.com/windvane-dev/windvane/apply/machines/internal/pools"
@@ -18,10 +20,13 @@ import (
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
+// deleteAnnotation, on a node, makes its machine the first of its pool to go.
+const deleteAnnotation = "windvane.dev/delete-machine"
+
 func (p *Plan) openRental() (err error) {
 	c := p.cluster
 	p.rental, err = pools.Open(pools.Cluster{
-		Store: c.Store, Stacks: c.Stacks, ID: c.ID, Name: c.Name, Desired: c.Desired, Secrets: c.Secrets, PlanEnv: c.PlanEnv,
+		Store: c.Store, Stacks: pools.OpenTofu{Runner: c.Stacks}, ID: c.ID, Name: c.Name, Desired: c.Desired, Secrets: c.Secrets, PlanEnv: c.PlanEnv,
 		Preview: c.Preview, Thorough: c.Thorough, Again: c.Again && c.Thorough, CaughtUp: c.CaughtUp, Rented: c.Rented, Lasting: c.Lasting,
 		Log: func(text string) { p.logf("%s", text) },
 		Progress: func(text string) {
@@ -77,7 +82,11 @@ func (p *Plan) planRental(ctx context.Context) error {
 		}
 		state, _ := p.judge(p.seen.nodes[name])
 		sick := !p.record.holds(p.seen.holder(p.record, name), name) || known.Role.IsNode() && p.seen.nodes != nil && state == Failed
-		return pools.Standing{Enlisted: true, Worked: known.hasWorked(), Leaving: known.Leaving, Sick: sick}
+		node := cmp.Or(p.seen.nodes[name], &corev1.Node{})
+		_, marked := node.Annotations[deleteAnnotation]
+		return pools.Standing{
+			Enlisted: true, Worked: known.hasWorked(), Leaving: known.Leaving, Marked: marked, Sick: sick, Broken: p.diagnosis.broken[name], Capacity: capacityOf(node),
+		}
 	}}
 	for name := range p.seen.nodes {
 		if p.record.Machines[name] == nil {
@@ -100,6 +109,20 @@ func (p *Plan) planRental(ctx context.Context) error {
 // coming names the machines that are yet to be made, or to boot.
 func (s situation) coming() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.rented)), func(name string) bool { return !s.rented[name].Stage.IsComing() })
+}
+
+func (p *Plan) hasLaterWave() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(p.rented)), func(m pools.Machine) bool { return m.Stage == pools.Queued || m.Later != "" })
+}
+
+// stages changes when a wave gets anywhere.
+func stages(rented map[string]pools.Machine) (all []string) {
+	for name, m := range rented {
+		if m.Stage != pools.Queued {
+			all = append(all, name+" "+string(m.Stage))
+		}
+	}
+	return slices.Sorted(slices.Values(all))
 }
 
 // provision makes the new machines. The plan that follows finds them as it would any new host.
@@ -126,7 +149,10 @@ func (p *Plan) provision(ctx context.Context) error {
 			return err
 		}
 	}
-	return cmp.Or(p.rental.Sweep(ctx), apply.ErrPlanAgain)
+	if err := p.rental.Sweep(ctx); err != nil || slices.Equal(stages(p.rented), stages(p.rental.List())) {
+		return cmp.Or(err, apply.ErrPlanAgain)
+	}
+	return apply.ErrNextWave
 }
 
 func (p *Plan) awaitBoots(ctx context.Context) error {
@@ -185,23 +211,29 @@ func (p *Plan) planRetreat(ctx context.Context) (needed bool, err error) {
 	return len(p.steps) > 0, nil
 }
 
-// rollBack takes the new machines out again that have not come to work, and dooms them.
 func (p *Plan) rollBack(ctx context.Context) error {
+	if undone, err := p.undo(ctx, p.remove); err != nil || undone == nil || p.api == nil || p.stopped() {
+		return err
+	}
+	return p.converge(ctx)
+}
+
+// undo takes the new machines out again that have not come to work, and dooms them.
+func (p *Plan) undo(ctx context.Context, remove func(context.Context, removal) error) (undone []string, _ error) {
 	rented, failures := p.rental.List(), map[string]error{}
-	var undone []string
 	for _, name := range slices.Sorted(maps.Keys(rented)) {
 		if !p.isUndone(name, rented[name]) {
 			continue
 		}
 		if known := p.record.Machines[name]; known != nil {
 			seen := p.seen.holder(p.record, name)
-			err := p.remove(ctx, removal{name: name, was: known, seen: seen, alive: p.record.holds(seen, name), deleted: true})
+			err := remove(ctx, removal{name: name, was: known, seen: seen, alive: p.record.holds(seen, name), deleted: true})
 			if p.conclude(name, err); err != nil {
 				p.logf("%s: not rolled back: %v", name, err)
 				continue
 			}
 		} else if err := p.rental.Doom(name); err != nil {
-			return err
+			return undone, err
 		}
 		p.logf("%s: rolled back", name)
 		p.locked(func() {
@@ -218,8 +250,5 @@ func (p *Plan) rollBack(ctx context.Context) error {
 			failures[name] = why
 		}
 	}
-	if err := p.rental.RollBack(failures); err != nil || undone == nil || p.api == nil || p.stopped() {
-		return err
-	}
-	return p.converge(ctx)
+	return undone, p.rental.RollBack(failures)
 }

@@ -22,6 +22,11 @@ type Summary struct {
 	// Built tells one cluster from another. It is empty, like Version, until one can take apps.
 	Built, Version string
 	Nodes          map[string]Node
+	// Snapshots are those of etcd, the oldest first. SnapshotDue is zero if none is scheduled.
+	Snapshots   []string
+	SnapshotDue time.Time
+	// Wake is when time alone next calls for a plan, or zero.
+	Wake time.Time
 }
 
 // Node is how one machine stands.
@@ -32,8 +37,12 @@ type Node struct {
 	Provider, Zone, PublicAddress string
 	// Version is its kubelet's.
 	Version string
-	State   State
-	Message string
+	// Pending is what it has ahead of it: "upgrade", "repair" or "delete". It is empty for nothing.
+	Pending string
+	// CertificatesExpire is zero unless it is a control plane.
+	CertificatesExpire time.Time
+	State              State
+	Message            string
 }
 
 // State is a machine's.
@@ -67,6 +76,10 @@ func addressOf(node *corev1.Node) string {
 	return ""
 }
 
+func (s situation) awaitsNetwork(node *corev1.Node) bool {
+	return s.record.Fixed.Plugin == spec.PluginNone && strings.Contains(readiness(node).Message, "NetworkPluginNotReady")
+}
+
 // judge says how a node stands by its own word. It may be nil.
 func (p *Plan) judge(node *corev1.Node) (State, string) {
 	switch {
@@ -74,7 +87,7 @@ func (p *Plan) judge(node *corev1.Node) (State, string) {
 		return Failed, "its node is not in the cluster. See `journalctl --unit kubelet` on the host"
 	case isReady(node):
 		return Ready, ""
-	case p.record.Fixed.Plugin == spec.PluginNone && strings.Contains(readiness(node).Message, "NetworkPluginNotReady"):
+	case (situation{record: p.record}).awaitsNetwork(node):
 		return Waiting, "waits for an App to bring a pod network"
 	}
 	return Failed, "its node is not Ready: " + readiness(node).Message
@@ -91,6 +104,11 @@ func (p *Plan) report() {
 	if p.record.UID != "" && !p.first {
 		summary.Built, summary.Version = p.record.UID, string(p.record.Fixed.Version)
 	}
+	for _, name := range p.snapshots() {
+		summary.Snapshots = append(summary.Snapshots, string(name))
+	}
+	summary.SnapshotDue = p.snapshotDue()
+	wakes := slices.Concat(p.rental.Wake(), p.diagnosis.due)
 	for _, m := range p.machines() {
 		summary.Nodes[m.Name] = Node{Pool: m.Pool, Role: m.Role, Address: cmp.Or(m.NodeAddress, string(m.Login.Address))}
 	}
@@ -115,10 +133,35 @@ func (p *Plan) report() {
 			node.Version = strings.TrimPrefix(live.Status.NodeInfo.KubeletVersion, "v")
 		}
 		node.State, node.Message = p.stateOf(name, node.Role, rented[name].Stage)
+		if spared := p.diagnosis.spared[name]; spared != "" {
+			node.Message += "\nIt is not repaired: " + spared
+		}
+		if seen := p.seen.holder(p.record, name); seen != nil {
+			node.CertificatesExpire, wakes = seen.facts.Certificates.Expire, append(wakes, seen.facts.Certificates.Renew)
+		}
+		node.Pending = p.pending(name, rented[name])
 		node.Message, node.Address, node.PublicAddress = p.mask.Text(node.Message), p.mask.Text(node.Address), p.mask.Text(node.PublicAddress)
 		summary.Nodes[name] = node
 	}
+	if wakes = slices.DeleteFunc(wakes, func(at time.Time) bool { return !at.After(p.now) }); len(wakes) > 0 {
+		summary.Wake = slices.MinFunc(wakes, time.Time.Compare)
+	}
 	p.cluster.Report(summary)
+}
+
+func (p *Plan) pending(name string, rented pools.Machine) string {
+	at := slices.IndexFunc(p.steps, func(step apply.Step) bool {
+		return step.Address == address(name) && (step.Action == apply.Delete || step.Action == apply.Replace)
+	})
+	switch {
+	case rented.Broken || at >= 0 && p.diagnosis.broken[name] != "" && !p.touched[name]:
+		return "repair"
+	case at >= 0 && p.steps[at].Action == apply.Delete || rented.Stage == pools.Doomed:
+		return "delete"
+	case p.cluster.Desired != nil && p.situation().lags(name):
+		return "upgrade"
+	}
+	return ""
 }
 
 func (p *Plan) stateOf(name string, role spec.Role, stage pools.Stage) (State, string) {

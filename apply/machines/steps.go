@@ -32,6 +32,9 @@ func (s situation) steps(i intent) (steps []apply.Step) {
 			old := s.deleteStep(i.removals[at])
 			step.Action, step.Destructive, step.Identity = apply.Replace, old.Destructive, old.Identity+" "+step.Identity
 			step.Reason, step.Diff = s.whyReplaced(a, i.removals[at])+". First "+old.Reason, old.Diff+step.Diff
+			if r := i.removals[at]; r.broken && r.seen == s.wanted[a.Name] && r.was.Role == a.Role && r.was.Address == a.NodeAddress {
+				step.Destructive, step.Repair, step.Reason = false, true, s.broken[a.Name]+". Its host is reset, and joins again"
+			}
 		}
 		steps = append(steps, step)
 	}
@@ -41,15 +44,22 @@ func (s situation) steps(i intent) (steps []apply.Step) {
 		}
 	}
 	for name, m := range s.rented {
-		if m.Stage.IsComing() {
-			steps = append(steps, apply.Step{Address: address(name), Action: apply.Create, Identity: s.orderIdentity(m), Diff: describeOrder("+", m) + m.Diff})
-		} else if slices.Contains(i.strays, name) {
-			steps = append(steps, apply.Step{Address: address(name), Action: apply.Delete, Destructive: true, Identity: m.Identity, Diff: describeOrder("-", m), Reason: m.Surplus})
+		if known := s.record.Machines[name]; m.Stage.IsComing() || m.Stage == pools.Queued {
+			steps = append(steps, apply.Step{Address: address(name), Action: apply.Create, Repair: m.Unasked, Identity: s.orderIdentity(m), Diff: describeOrder("+", m) + m.Diff})
+		} else if m.Later != "" && known != nil {
+			steps = append(steps, s.deleteStep(removal{name: name, was: known, seen: s.wanted[name], alive: true, deleted: true}))
+		} else if slices.Contains(i.strays, name) || m.Later != "" {
+			steps = append(steps, apply.Step{
+				Address: address(name), Action: apply.Delete, Destructive: !m.Unasked, Repair: m.Unasked, Identity: m.Identity, Diff: describeOrder("-", m), Reason: m.Surplus + m.Later,
+			})
 		} else if m.Stage == pools.Doomed && s.record.Machines[name] == nil {
 			steps = append(steps, sweepStep(name, m))
 		}
 	}
 	sortSteps(steps)
+	if step, needed := s.upgradeStep(); needed && !i.first && s.record.UID != "" {
+		steps = slices.Insert(steps, 0, step)
+	}
 	if settings := s.digest(hosts.Settings(s.desired)); !i.first && settings != s.record.Settings {
 		steps = slices.Insert(steps, 0, apply.Step{
 			Address: clusterAddress, Action: apply.Update, Identity: settings, Reason: "its settings are stored for machines that join later, and CoreDNS and kube-proxy get theirs",
@@ -59,7 +69,7 @@ func (s situation) steps(i intent) (steps []apply.Step) {
 }
 
 func sortSteps(steps []apply.Step) {
-	slices.SortFunc(steps, func(a, b apply.Step) int { return strings.Compare(a.Address, b.Address) })
+	slices.SortStableFunc(steps, func(a, b apply.Step) int { return strings.Compare(a.Address, b.Address) })
 }
 
 func signed(sign string, lines ...string) string { return sign + strings.Join(lines, "\n"+sign) + "\n" }
@@ -106,7 +116,7 @@ func (s situation) createStep(a addition) apply.Step {
 	step := apply.Step{Address: address(a.Name), Action: apply.Create, Diff: describe("+", s.machineOf(a.Machine, seen))}
 	step.Identity = step.Diff + s.asked(a.Machine) + asJSON(marksOf(a.Machine))
 	if rented, is := s.rented[a.Name]; is {
-		step.Identity = s.orderIdentity(rented)
+		step.Identity, step.Repair = s.orderIdentity(rented), rented.Unasked && rented.Stage != pools.Proven
 	}
 	if was := seen.facts.Membership.Name; was != "" && !slices.Contains(a.after, was) {
 		step.Destructive, step.Reason = true, "its host is reset first, since it still has what it had as the node "+was
@@ -119,10 +129,11 @@ func (s situation) createStep(a addition) apply.Step {
 func (s situation) deleteStep(r removal) apply.Step {
 	step := apply.Step{Address: address(r.name), Action: apply.Delete, Destructive: r.was.Joined || r.alive, Identity: r.was.ID, Diff: describe("-", *r.was)}
 	switch rented := s.rented[r.name]; {
-	case r.deleted && rented.Surplus == "":
+	case r.deleted && rented.Surplus+rented.Later == "":
 		step.Destructive, step.Repair, step.Reason = false, true, "what is left of it is removed"
 	case r.deleted:
-		step.Destructive, step.Reason = step.Destructive || rented.Stage == pools.Proven, rented.Surplus+". Its server is deleted, with its disks"
+		step.Destructive, step.Reason = (step.Destructive || rented.Stage == pools.Proven) && !rented.Unasked, rented.Surplus+rented.Later+". Its server is deleted, with its disks"
+		step.Repair = rented.Unasked
 		if r.alive && r.was.Role.IsNode() {
 			step.Reason += ", once its node is drained"
 		}
@@ -155,6 +166,12 @@ func (s situation) whyReplaced(a addition, r removal) string {
 }
 
 func (s situation) rebuildStep() apply.Step {
+	if s.record.Restoring != "" {
+		return apply.Step{
+			Address: clusterAddress, Action: apply.Replace, Destructive: true, Unsure: true, Identity: string(s.record.Restoring),
+			Reason: "the restore is given up. A new cluster is built, without what is in the snapshot",
+		}
+	}
 	return apply.Step{
 		Address: clusterAddress, Action: apply.Replace, Destructive: true, Unsure: true, Identity: s.record.UID,
 		Reason: "no control plane has the cluster any more. Every node is reset and a new cluster is built, without what was in the control planes' etcd",
@@ -179,7 +196,9 @@ type chore struct {
 }
 
 func (s situation) node(m spec.Machine, facts hosts.Facts) hosts.Node {
-	return hosts.Node{Cluster: s.desired, Machine: m, Peers: s.record.peers(), Relay: s.record.Relay, SSHPort: int(facts.At.Port()), Keys: s.record.Keys}
+	cluster := *s.desired
+	cluster.Version = s.versionOf(m.Name)
+	return hosts.Node{Cluster: &cluster, Machine: m, Peers: s.record.peers(), Relay: s.record.Relay, SSHPort: int(facts.At.Port()), Keys: s.record.Keys}
 }
 
 // chores are what a host lacks, given the machines that are in the record now.
@@ -190,6 +209,11 @@ func (s situation) chores(m spec.Machine, seen *sighting) (chores []chore) {
 	unregistered := joined && !seen.registering && s.nodes != nil && s.nodes[m.Name] == nil
 	for _, part := range s.node(m, facts).Parts() {
 		has, digest := facts.Parts[part.Name], s.digest(part.Inputs)
+		// In mid-upgrade, these would go by the former version, or restart a kubelet before it has its configuration.
+		if joined && (part.Name == hosts.ControlPlane && s.serverOf(m.Name) != s.versionOf(m.Name) || part.Disruptive && cmp.Or(s.record.Machines[m.Name], &machine{}).Upgrading) {
+			delete(extra, part.Name)
+			continue
+		}
 		if drifted := has.Drifted || part.Name == hosts.Kubelet && unregistered; has.Digest != digest || drifted && (!joined || !s.reportDrift) {
 			chores = append(chores, chore{part, digest, has.Digest == digest})
 		}
@@ -228,6 +252,11 @@ func (s situation) updateStep(m spec.Machine) (step apply.Step, needed bool) {
 	note(was.Leaving, "it stays after all, and is uncordoned")
 	note(len(set) > 0, "new settings for %s", strings.Join(set, ", "))
 	note(len(restored) > 0, "changed or stopped on the host: %s", strings.Join(restored, ", "))
+	note(s.lags(m.Name), "it is drained, and upgraded to %s", s.desired.Version)
+	note(s.needsCertificates(m.Name), "its certificates are renewed, and its control plane is restarted")
+	retiring := s.retiringKey(m)
+	note(retiring != "", "its host gets the new SSH key, and loses the former one")
+	changed = changed || s.lags(m.Name) || retiring != ""
 	now := s.machineOf(m, s.wanted[m.Name])
 	moved := was.ID != "" && now.Link.Reach != was.Link.Reach
 	renumbered := was.ID != "" && !m.Role.IsNode() && now.Public != was.Public
@@ -241,6 +270,6 @@ func (s situation) updateStep(m spec.Machine) (step apply.Step, needed bool) {
 		note(true, "its node's labels, annotations or taints")
 	}
 	step.Address, step.Action, step.Reason = address(m.Name), apply.Update, strings.Join(reasons, "; ")
-	step.Repair, step.Destructive, step.Identity = !changed, step.Destructive && changed, asked+asJSON(marks)+asJSON(now.Link.Reach)+now.Public
+	step.Repair, step.Destructive, step.Identity = !changed, step.Destructive && changed || retiring != "", string(retiring)+asked+asJSON(marks)+asJSON(now.Link.Reach)+now.Public
 	return step, len(reasons) > 0
 }

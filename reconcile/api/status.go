@@ -108,6 +108,8 @@ type Machines struct {
 	Unit `yaml:",inline"`
 	// Version is that of Kubernetes, once the cluster has been built.
 	Version string `json:"version,omitempty" yaml:"version,omitempty"`
+	// Snapshots are those of etcd, the oldest first.
+	Snapshots []string `json:"snapshots,omitempty" yaml:"snapshots,omitempty"`
 	// Progress says how far a run has come.
 	Progress string `json:"progress,omitempty" yaml:"-"`
 }
@@ -125,6 +127,10 @@ type Node struct {
 	// Provider and Zone are set from when a machine of a cloud pool is ordered.
 	Provider string `json:"provider,omitempty" yaml:"provider,omitempty"`
 	Zone     string `json:"zone,omitempty" yaml:"zone,omitempty"`
+	// Pending is what it has ahead of it: upgrade, repair or delete.
+	Pending string `json:"pending,omitempty" yaml:"pending,omitempty"`
+	// CertificatesExpire is when the first of a control plane's does.
+	CertificatesExpire time.Time `json:"certificatesExpire,omitzero" yaml:"certificatesExpire,omitempty"`
 	// Version is its kubelet's, once it has joined.
 	Version string `json:"version,omitempty" yaml:"version,omitempty"`
 }

@@ -1,9 +1,6 @@
 package spec
 
-import (
-	"encoding/json"
-	"time"
-)
+import "encoding/json"
 
 // Build is a cluster that Windvane builds with kubeadm.
 type Build struct {
@@ -20,6 +17,7 @@ type Build struct {
 	TrustedCAs    []Certificates          `json:"trustedCAs" jsonschema_description:"PEM certificates that the machines trust for registries, mirrors and the proxy."`
 	Hardening     Hardening               `json:"hardening"`
 	Rollout       Rollout                 `json:"rollout"`
+	Repair        Repair                  `json:"repair"`
 	Parallel      Count                   `json:"parallel" jsonschema_description:"How many hosts are worked on at once. The default is 10."`
 }
 
@@ -113,7 +111,9 @@ type KeyPair struct {
 
 // Etcd says where etcd runs. The default is on the control planes.
 type Etcd struct {
-	External *ExternalEtcd `json:"external"`
+	External    *ExternalEtcd `json:"external"`
+	Snapshots   Snapshots     `json:"snapshots"`
+	RestoreFrom SnapshotName  `json:"restoreFrom" jsonschema_description:"Reset every node, and build the cluster again from this snapshot. It is done once."`
 }
 
 // ExternalEtcd is an etcd that someone else runs.
@@ -190,12 +190,6 @@ type Syslog struct {
 type Account struct {
 	SSHKeys []PublicKey `json:"sshKeys"`
 	Sudo    bool        `json:"sudo"`
-}
-
-// Rollout says how machines come and go.
-type Rollout struct {
-	BootTimeout  time.Duration `json:"bootTimeout" jsonschema_description:"How long a new cloud machine may take to let Windvane in. The default is 10m."`
-	DrainTimeout time.Duration `json:"drainTimeout" jsonschema_description:"How long a drain may take. The default is 30m."`
 }
 
 // DesiredMachines is a Build with its defaults filled in, and lists in place of its pools and load balancers.

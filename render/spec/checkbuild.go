@@ -54,6 +54,17 @@ func (v Version) Check() error {
 	return nil
 }
 
+// Compare orders versions. One that is not valid comes first.
+func (v Version) Compare(other Version) int { return v.parsed().Compare(other.parsed()) }
+
+// Minor is the 34 of 1.34.3.
+func (v Version) Minor() int { return int(v.parsed().Minor()) }
+
+func (v Version) parsed() *semver.Version {
+	parsed, _ := semver.StrictNewVersion(v.Bare())
+	return cmp.Or(parsed, &semver.Version{})
+}
+
 // Bare is the version with no v.
 func (v Version) Bare() string { return strings.TrimPrefix(string(v), "v") }
 

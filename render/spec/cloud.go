@@ -8,11 +8,12 @@ import (
 
 // Rental is what a pool has whose machines come from a Provider's template.
 type Rental struct {
-	Provider string                     `json:"provider" jsonschema_description:"The Provider whose template makes its machines, in place of hosts."`
-	Count    Size                       `json:"count" jsonschema_description:"How many machines it has."`
-	Zones    []string                   `json:"zones" jsonschema_description:"Its machines are spread over these."`
-	Machine  Hardware                   `json:"machine" jsonschema_description:"A change replaces the machines."`
-	Inputs   map[string]json.RawMessage `json:"inputs" jsonschema_description:"The template's own settings, over the Provider's. A change replaces the machines."`
+	Provider  string                     `json:"provider" jsonschema_description:"The Provider whose template makes its machines, in place of hosts."`
+	Count     Size                       `json:"count" jsonschema_description:"How many machines it has."`
+	Autoscale *Autoscale                 `json:"autoscale" jsonschema_description:"In place of count, for workers."`
+	Zones     []string                   `json:"zones" jsonschema_description:"Its machines are spread over these."`
+	Machine   Hardware                   `json:"machine" jsonschema_description:"A change replaces the machines."`
+	Inputs    map[string]json.RawMessage `json:"inputs" jsonschema_description:"The template's own settings, over the Provider's. A change replaces the machines."`
 }
 
 // Hardware is a kind of machine, in its cloud's words.
@@ -47,13 +48,15 @@ type Module struct {
 // CloudPool is a pool whose machines are made by a template.
 type CloudPool struct {
 	// Like is what each of its machines has from the pool. Its key is empty where one is generated.
-	Like        Machine  `json:"like"`
-	RenamedFrom string   `json:"renamedFrom"`
-	Count       int      `json:"count"`
-	Region      string   `json:"region"`
-	Zones       []string `json:"zones"`
-	Hardware    Hardware `json:"hardware"`
-	Module      *Module  `json:"module"`
+	Like        Machine `json:"like"`
+	RenamedFrom string  `json:"renamedFrom"`
+	// Count is the least, with Autoscale.
+	Count     int        `json:"count"`
+	Autoscale *Autoscale `json:"autoscale"`
+	Region    string     `json:"region"`
+	Zones     []string   `json:"zones"`
+	Hardware  Hardware   `json:"hardware"`
+	Module    *Module    `json:"module"`
 	// Network is nil if the template has none.
 	Network *Module `json:"network"`
 }

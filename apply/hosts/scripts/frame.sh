@@ -128,6 +128,12 @@ have_images() {
   done
 }
 
+# config_for VERSION prints the path of a control plane's kubeadm configuration, as it would be for that version.
+config_for() {
+  sed "s/\"kubernetesVersion\":\"[^\"]*\"/\"kubernetesVersion\":\"v$1\"/" /etc/windvane-node/kubeadm.yaml >"$scratch/kubeadm.yaml"
+  echo "$scratch/kubeadm.yaml"
+}
+
 proxied() (
   set -a
   [[ ! -e /etc/windvane-node/proxy.env ]] || source /etc/windvane-node/proxy.env

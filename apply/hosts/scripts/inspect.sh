@@ -21,6 +21,16 @@ for path in /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests/*.yaml /var/l
 done
 [[ -e $state/stacked ]] || fact other-etcd "$(etcd_data)"
 
+[[ ! -s $state/plane ]] || fact plane "$(<"$state/plane")"
+[[ ! -e $state/renewing ]] || fact renewing
+if [[ -e /etc/kubernetes/pki/ca.key ]]; then
+  fact api-server "$(sed --quiet 's|^ *image: .*/kube-apiserver:v||p' /etc/kubernetes/manifests/kube-apiserver.yaml 2>/dev/null)"
+  for path in /etc/kubernetes/pki/{,etcd/}*.crt; do
+    [[ ! -e $path ]] || fact certificate "$(base64 --wrap 0 "$path")"
+  done
+  awk '$1 == "client-certificate-data:" { print "fact certificate", $2 }' /etc/kubernetes/{admin,controller-manager,scheduler}.conf 2>/dev/null
+fi
+
 for dir in "$state"/parts/*; do
   if [[ ! -s $dir/digest ]]; then
     [[ ! -d $dir ]] || fact part "${dir##*/}" begun

@@ -14,6 +14,17 @@ sync "$state/joining"
 trap 'rm -rf /run/windvane-kubeadm' EXIT
 put_files
 kubeadm config validate --config /run/windvane-kubeadm/config.yaml >/dev/null
+if [[ $seeded == true ]]; then
+  peer=https://${membership[2]}:2380
+  take_etcdutl /run/windvane-kubeadm/config.yaml "$state/etcdutl"
+  install -d -m 700 /var/lib/etcd
+  # A revision that has gone back would leave each watcher with what it has cached.
+  "$state/etcdutl" snapshot restore "$state/snapshot.db" --data-dir /var/lib/etcd/restored --name "${membership[0]}" \
+    --initial-cluster "${membership[0]}=$peer" --initial-advertise-peer-urls "$peer" --initial-cluster-token "$(date +%s)" \
+    --bump-revision 1000000000 --mark-compacted >"$scratch/restore" 2>&1 || fail "etcdutl: $(tail -n 3 "$scratch/restore")"
+  mv /var/lib/etcd/restored/member /var/lib/etcd
+  rm -r /var/lib/etcd/restored "$state"/{etcdutl,snapshot.db}
+fi
 if ! kubeadm "${arguments[@]}" --ignore-preflight-errors DirAvailable--var-lib-etcd --config /run/windvane-kubeadm/config.yaml >/dev/null 2>"$scratch/kubeadm"; then
   if ! answers http://127.0.0.1:10248/healthz >/dev/null; then
     journalctl --unit kubelet --since -5min --grep 'command failed|Failed to start' --lines 2 --output cat --no-pager --quiet || true

@@ -39,4 +39,4 @@ for family in ip ip6; do
 done
 ip link delete kube-ipvs0 2>/dev/null || true
 ip link delete cni0 2>/dev/null || true
-rm -f "$state/stacked" "$state/joining"
+rm -rf "$state"/{upgrade,plane,renewing,etcdutl,snapshot.db,stacked,joining}

@@ -48,12 +48,12 @@ var runDir = sync.OnceValue(func() string {
 
 // Enter is for TestMain. It runs the test binary again in new network, mount and PID namespaces
 // with no uplink, and exits with its code. In that second process it returns. Whatever needs
-// the network must be done before it.
-func Enter() {
+// the network must be done before it. With olderRelease, the lab also serves Kubernetes 1.33.4.
+func Enter(olderRelease bool) {
 	if Inside() {
 		return
 	}
-	err := enter()
+	err := enter(olderRelease)
 	if err != nil {
 		// The script has done this, unless the failure came before it.
 		_ = os.RemoveAll(Dir())
@@ -72,7 +72,7 @@ func exit(err error) {
 	os.Exit(1)
 }
 
-func enter() error {
+func enter(olderRelease bool) error {
 	if _, err := os.Stat("/sys/fs/cgroup/unified/cgroup.procs"); err != nil {
 		return errors.New("hosts need hybrid cgroups: boot with systemd.unified_cgroup_hierarchy=0")
 	}
@@ -82,7 +82,9 @@ func enter() error {
 	}
 	_, file, _, _ := runtime.Caller(0)
 	build := exec.Command(filepath.Join(filepath.Dir(file), "..", "..", "tools", "lab"))
-	build.Stderr = os.Stderr
+	if build.Stderr = os.Stderr; olderRelease {
+		build.Args = append(build.Args, "--older-release")
+	}
 	pieces, err := build.Output()
 	if err != nil {
 		return err

@@ -6,19 +6,24 @@ download() {
     --output "$2" --config - <<<"url = \"$1\"" || fail "cannot download ${1#*@}. Check mirror.binaries, the version, the proxy and trustedCAs"
 }
 
+# fetch RELEASE PATH puts one program of a release in place, unless it is there.
+fetch() {
+  local url want
+  url=$1/bin/linux/$(dpkg --print-architecture)/${2##*/}
+  download "$url.sha256" "$scratch/sum"
+  want=$(head -c 64 "$scratch/sum")
+  if ! sha256sum --check --status <<<"$want  $2" 2>/dev/null; then
+    download "$url" "$dir/download"
+    sha256sum --check --status <<<"$want  $dir/download" || { rm "$dir/download" && fail "${url#*@} does not match its checksum. Copy both to the mirror again"; }
+    chmod 755 "$dir/download"
+    mv -f "$dir/download" "$2"
+  fi
+}
+
 up() {
-  local base path url want
-  base=$(</etc/windvane-node/binaries)/bin/linux/$(dpkg --print-architecture)
+  local path
   for path in "${made[@]}"; do
-    url=$base/${path##*/}
     own "$path"
-    download "$url.sha256" "$scratch/sum"
-    want=$(head -c 64 "$scratch/sum")
-    if ! sha256sum --check --status <<<"$want  $path" 2>/dev/null; then
-      download "$url" "$dir/download"
-      sha256sum --check --status <<<"$want  $dir/download" || { rm "$dir/download" && fail "${url#*@} does not match its checksum. Copy both to the mirror again"; }
-      chmod 755 "$dir/download"
-      mv -f "$dir/download" "$path"
-    fi
+    fetch "$(</etc/windvane-node/binaries)" "$path"
   done
 }

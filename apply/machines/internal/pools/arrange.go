@@ -6,16 +6,22 @@ import (
 	"encoding/pem"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/windvane-dev/windvane/apply/hosts"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
 // Standing is how the cluster sees a machine. The zero value is for one that it has never had.
-type Standing struct{ Enlisted, Worked, Leaving, Sick bool }
+type Standing struct {
+	// Marked is set if a user wants it to be the first to go.
+	Enlisted, Worked, Leaving, Marked, Sick bool
+	// Broken is why it is to be repaired, or empty.
+	Broken   string
+	Capacity map[string]spec.Quantity
+}
 
 // arrangement decides which machines come and go. It changes nothing but its record.
 type arrangement struct {
@@ -23,6 +29,9 @@ type arrangement struct {
 	desired *spec.DesiredMachines
 	secrets []string
 	digest  func(...string) string
+	now     time.Time
+	// scales are what the autoscaler has chosen.
+	scales map[string]*Scale
 	// blocked has why a pool gets no new machine.
 	blocked map[string]error
 }
@@ -81,8 +90,15 @@ func (a *arrangement) outdated(m *machine) string {
 		return "its pool's " + g.difference(pool) + " has changed"
 	case len(pool.Zones) > 0 && !slices.Contains(pool.Zones, m.Zone):
 		return "its zone is not one of its pool's any more"
+	case a.isTooOld(m.Created):
+		return "it is older than rollout.after"
 	}
 	return ""
+}
+
+func (a *arrangement) isTooOld(made time.Time) bool {
+	after := a.desired.Rollout.After.Time()
+	return made.Before(after) && !a.now.Before(after)
 }
 
 func (g *generation) difference(pool *spec.CloudPool) string {
@@ -101,18 +117,6 @@ func (g *generation) difference(pool *spec.CloudPool) string {
 	return "sshKey"
 }
 
-// split returns a pool's machines that count towards it, and the others.
-func (a *arrangement) split(pool string) (current, outdated []string) {
-	for _, name := range a.where(func(m *machine) bool { return a.poolOf(m) == pool && m.Stage != Doomed }) {
-		if m := a.Machines[name]; a.outdated(m) != "" {
-			outdated = append(outdated, name)
-		} else if !m.Stage.IsComing() || a.blocked[pool] == nil {
-			current = append(current, name)
-		}
-	}
-	return current, outdated
-}
-
 func (a *arrangement) inZone(names []string, zone string) (count int) {
 	for _, name := range names {
 		if a.Machines[name].Zone == zone {
@@ -122,47 +126,20 @@ func (a *arrangement) inZone(names []string, zone string) (count int) {
 	return count
 }
 
-// order adds the machines that the pools lack. A setback holds while the definition stays, unless again is set.
-func (a *arrangement) order(taken func(name string) bool, now time.Time, again bool) {
-	for i := range a.desired.CloudPools {
-		wanted := &a.desired.CloudPools[i]
-		name := wanted.Like.Pool
-		pool := a.Pools[name]
-		current, _ := a.split(name)
-		complete := len(current) >= wanted.Count && !slices.ContainsFunc(current, func(name string) bool { return a.Machines[name].Stage != Proven })
-		if pool.Setback != nil && (complete || again || pool.Setback.Definition != a.definition()) {
-			pool.Setback = nil
-		}
-		if setback := pool.Setback; setback != nil && now.Before(setback.Until) && len(current) < wanted.Count {
-			a.blocked[name] = setback.err()
-			continue
-		}
-		for number := pool.Last + 1; len(current) < wanted.Count; number++ {
-			id := name + "-" + strconv.Itoa(number)
-			if a.Machines[id] != nil || taken(id) {
-				continue
-			}
-			m := &machine{Generation: a.generationFor(wanted).Key, Number: number, Stage: Ordered, fresh: true}
-			if len(wanted.Zones) > 0 {
-				m.Zone = slices.MinFunc(wanted.Zones, func(x, y string) int { return a.inZone(current, x) - a.inZone(current, y) })
-			}
-			a.Machines[id], current = m, append(current, id)
-		}
-	}
-}
-
 func (a *arrangement) definition() string { return a.digest(string(asJSON(a.desired))) }
 
 func (a *arrangement) generationFor(wanted *spec.CloudPool) *generation {
 	name, digest := wanted.Like.Pool, a.digestOf(wanted)
 	for _, key := range keys(a.Generations) {
-		if g := a.Generations[key]; g.Like.Pool == name && g.Digest == digest {
+		if g := a.Generations[key]; g.Like.Pool == name && g.Digest == digest && !a.isTooOld(g.Created) {
 			return g
 		}
 	}
-	g := &generation{Digest: digest, Like: wanted.Like, Hardware: wanted.Hardware, Ports: a.desired.PortsOf(name), Site: siteKey(wanted)}
+	g := &generation{Digest: digest, Created: a.now, Like: wanted.Like, Hardware: wanted.Hardware, Ports: a.desired.PortsOf(name), Site: siteKey(wanted)}
 	if pool := a.Pools[name]; g.Like.Login.SSHKey == "" {
-		pool.Key = cmp.Or(pool.Key, newKey())
+		if pool.Key == "" || a.isTooOld(pool.KeyMade) {
+			pool.Key, pool.KeyMade = newKey(), a.now
+		}
 		g.Like.Login.SSHKey = pool.Key
 	}
 	// A pool that has been renamed may have the one that this would get.
@@ -182,46 +159,15 @@ func (a *arrangement) block(pool string, why error) {
 	for _, name := range a.where(func(m *machine) bool { return m.fresh && a.poolOf(m) == pool }) {
 		delete(a.Machines, name)
 	}
+	a.dropEmpty()
+}
+
+func (a *arrangement) dropEmpty() {
 	for key, g := range a.Generations {
 		if len(a.of(g)) == 0 {
 			delete(a.Generations, key)
 		}
 	}
-}
-
-// surplus has why each machine is to go. An outdated one stays for as long as no successor can be had.
-func (a *arrangement) surplus(standing func(name string) Standing) map[string]string {
-	why := map[string]string{}
-	for _, pool := range keys(a.Pools) {
-		room := 0
-		if wanted := a.wanted(pool); wanted != nil {
-			room = wanted.Count
-		}
-		current, outdated := a.split(pool)
-		outdated = slices.DeleteFunc(outdated, func(name string) bool {
-			if m := a.Machines[name]; m.Stage != Proven {
-				why[name] = a.outdated(m)
-			}
-			return why[name] != ""
-		})
-		for _, names := range [][]string{current, outdated} {
-			for len(names) > room {
-				name := slices.MaxFunc(names, func(x, y string) int {
-					return slices.Compare(a.dispensability(x, names, standing(x)), a.dispensability(y, names, standing(y)))
-				})
-				why[name] = cmp.Or(a.outdated(a.Machines[name]), "its pool shrinks")
-				names = slices.DeleteFunc(names, func(other string) bool { return other == name })
-			}
-			room -= len(names)
-		}
-	}
-	return why
-}
-
-// dispensability is highest for the machine that goes first.
-func (a *arrangement) dispensability(name string, among []string, standing Standing) []int {
-	m, rank := a.Machines[name], map[bool]int{true: 1}
-	return []int{rank[standing.Leaving], rank[m.Stage != Proven], rank[standing.Sick], a.inZone(among, m.Zone), m.Number}
 }
 
 // The wait after a setback starts at firstPause, and grows fourfold up to longestPause.
@@ -246,12 +192,4 @@ func newKey() spec.PrivateKey {
 	return spec.PrivateKey(pem.EncodeToMemory(block))
 }
 
-// publicKey is as in authorized_keys. It is empty for no key.
-func publicKey(key spec.PrivateKey) string {
-	signer, err := ssh.ParsePrivateKey([]byte(key))
-	if err != nil {
-		return ""
-	}
-	line := ssh.MarshalAuthorizedKey(signer.PublicKey())
-	return string(line[:len(line)-1])
-}
+func publicKey(key spec.PrivateKey) string { return string(hosts.PublicHalf(key)) }

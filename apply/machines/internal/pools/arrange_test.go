@@ -17,7 +17,6 @@ import (
 // account stands in for a cloud in which all works, so that many decisions can be tried. The lab's scenarios run OpenTofu.
 type account struct {
 	*arrangement
-	now      time.Time
 	standing map[string]Standing
 }
 
@@ -29,9 +28,10 @@ func cloudPool(name string, count int, zones ...string) spec.CloudPool {
 }
 
 func newAccount(pools ...spec.CloudPool) *account {
-	a := &account{now: time.Unix(0, 0), standing: map[string]Standing{}, arrangement: &arrangement{desired: &spec.DesiredMachines{CloudPools: pools}, digest: short, record: &record{
+	a := &account{standing: map[string]Standing{}, arrangement: &arrangement{now: time.Unix(0, 0), desired: &spec.DesiredMachines{CloudPools: pools}, digest: short, record: &record{
 		Pools: map[string]*pool{}, Generations: map[string]*generation{}, Machines: map[string]*machine{},
 	}}}
+	a.desired.Rollout.MaxSurge = new(spec.Size(1))
 	a.do(a.decide())
 	return a
 }
@@ -42,11 +42,12 @@ func (a *account) pool() *spec.CloudPool { return &a.desired.CloudPools[0] }
 func (a *account) decide() (coming, going []string) {
 	a.blocked = map[string]error{}
 	a.follow()
-	a.order(func(name string) bool { return name == "web-9" }, a.now, false)
-	for _, name := range a.where(func(m *machine) bool { return m.Stage == Ordered }) {
+	a.order(func(name string) bool { return name == "web-9" }, false)
+	for _, name := range a.where(func(m *machine) bool { return m.Stage == Ordered || m.Stage == Queued }) {
 		coming = append(coming, name+a.Machines[name].Zone)
 	}
-	return coming, keys(a.surplus(func(name string) Standing { return a.standing[name] }))
+	now, later := a.surplus(func(name string) Standing { return a.standing[name] })
+	return coming, slices.Sorted(slices.Values(slices.Concat(keys(now), keys(later))))
 }
 
 func (a *account) do(_, going []string) {
@@ -74,12 +75,22 @@ func TestEachChangeOfAPoolMovesJustItsMachines(t *testing.T) {
 		"past a host's name": {func(a *account) { a.pool().Count, a.Pools["web"].Last = 4, 8 }, []string{"web-10b"}, nil},
 		"one less":           {func(a *account) { a.pool().Count = 2 }, nil, []string{"web-3"}},
 		"one less, one sick": {func(a *account) { a.pool().Count, a.standing["web-2"] = 2, Standing{Sick: true} }, nil, []string{"web-2"}},
-		"one zone less":      {func(a *account) { a.pool().Zones = []string{"a"} }, []string{"web-4a"}, []string{"web-2"}},
-		"another type":       {func(a *account) { a.pool().Hardware.Type = "large" }, successors, all},
-		"another template":   {func(a *account) { a.pool().Module = &spec.Module{Sum: "two"} }, successors, all},
-		"a key of its own":   {func(a *account) { a.pool().Like.Login.SSHKey = newKey() }, successors, all},
-		"no renamedFrom":     {func(a *account) { a.pool().Like.Pool = "site" }, []string{"site-1a", "site-2b", "site-3a"}, all},
-		"no pool":            {func(a *account) { a.desired.CloudPools = nil }, nil, all},
+		"one less, one marked": {func(a *account) {
+			a.pool().Count, a.standing["web-1"], a.standing["web-2"] = 2, Standing{Marked: true}, Standing{Sick: true}
+		}, nil, []string{"web-1"}},
+		"a time to come":       {change: func(a *account) { a.desired.Rollout.After = "1970-01-02T00:00:00Z" }},
+		"a time that has come": {func(a *account) { a.desired.Rollout.After, a.now = "1970-01-02T00:00:00Z", a.now.Add(24*time.Hour) }, successors, all},
+		"a repair":             {func(a *account) { a.Machines["web-2"].Broken = "it is dead" }, []string{"web-4b"}, []string{"web-2"}},
+		"autoscale for count":  {change: func(a *account) { a.pool().Count, a.pool().Autoscale = 0, &spec.Autoscale{Max: 5} }},
+		"the autoscaler's choice": {func(a *account) {
+			a.pool().Autoscale, a.scales = &spec.Autoscale{Max: 5}, map[string]*Scale{"web": {Size: 2, Deleted: []string{"web-1"}}}
+		}, nil, []string{"web-1"}},
+		"one zone less":    {func(a *account) { a.pool().Zones = []string{"a"} }, []string{"web-4a"}, []string{"web-2"}},
+		"another type":     {func(a *account) { a.pool().Hardware.Type = "large" }, successors, all},
+		"another template": {func(a *account) { a.pool().Module = &spec.Module{Sum: "two"} }, successors, all},
+		"a key of its own": {func(a *account) { a.pool().Like.Login.SSHKey = newKey() }, successors, all},
+		"no renamedFrom":   {func(a *account) { a.pool().Like.Pool = "site" }, []string{"site-1a", "site-2b", "site-3a"}, all},
+		"no pool":          {func(a *account) { a.desired.CloudPools = nil }, nil, all},
 		"successors that failed": {change: func(a *account) {
 			a.pool().Hardware.Type = "large"
 			a.setBack("web", "sold out", a.now)

@@ -50,7 +50,7 @@ func (p *Plan) Forget() error {
 	if err := p.MayForget(); err != nil {
 		return err
 	}
-	return p.cluster.Store.Delete(recordKey(p.cluster.ID))
+	return errors.Join(p.cluster.Store.Delete(scalesKey(p.cluster.ID)), p.cluster.Store.Delete(recordKey(p.cluster.ID)))
 }
 
 // MayForget refuses to lose track of what is rented.

@@ -13,6 +13,23 @@ import (
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
+// Runner is a [stacks.Runner], as far as it is used here.
+type Runner interface {
+	Plan(ctx context.Context, stack stacks.Stack, preview bool) (apply.Plan, error)
+	Summary(id string) (*stacks.Summary, error)
+}
+
+// OpenTofu is the Runner that runs it.
+type OpenTofu struct{ *stacks.Runner }
+
+// Plan implements [Runner].
+func (o OpenTofu) Plan(ctx context.Context, stack stacks.Stack, preview bool) (apply.Plan, error) {
+	if preview {
+		return o.Preview(ctx, stack)
+	}
+	return o.Runner.Plan(ctx, stack)
+}
+
 // job is one run of OpenTofu on a state.
 type job struct {
 	*state
@@ -55,7 +72,7 @@ func (p *Plan) siteJob(s *site) job {
 // poolJob makes the generation's ordered machines, or deletes its doomed ones. It leaves each other
 // machine alone, whatever OpenTofu would do to it, and deletes nothing that they share.
 func (p *Plan) poolJob(g *generation, stage Stage) job {
-	staying, all, changing := p.of(g, Made, Booted, Proven), p.of(g), p.of(g, stage)
+	staying, all, changing := p.of(g, Made, Booted, Proven), p.of(g, Ordered, Made, Booted, Proven, Doomed), p.of(g, stage)
 	if stage == Ordered {
 		staying = append(staying, changing...)
 	} else if len(changing) == len(all) {
@@ -101,12 +118,12 @@ func (p *Plan) takeNetwork(g *generation) error {
 
 // prepared is a job's plan, which holds its state's lock.
 type prepared struct {
-	*stacks.Plan
+	apply.Plan
 	digest string
 }
 
 // prepare plans a job, unless it has been.
-func (p *Plan) prepare(ctx context.Context, j job) (*stacks.Plan, error) {
+func (p *Plan) prepare(ctx context.Context, j job) (apply.Plan, error) {
 	var earlier prepared
 	p.locked(func() {
 		earlier = p.prepared[j.Key]
@@ -117,12 +134,8 @@ func (p *Plan) prepare(ctx context.Context, j job) (*stacks.Plan, error) {
 		if earlier.Plan != nil {
 			earlier.Discard()
 		}
-		plan := p.cluster.Stacks.Plan
-		if p.cluster.Preview {
-			plan = p.cluster.Stacks.Preview
-		}
 		var err error
-		if now.Plan, err = plan(ctx, j.stack); err != nil {
+		if now.Plan, err = p.cluster.Stacks.Plan(ctx, j.stack, p.cluster.Preview); err != nil {
 			return nil, err
 		}
 	}

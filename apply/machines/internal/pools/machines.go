@@ -26,8 +26,12 @@ type Machine struct {
 	// Terms are what it is rented as, and Identity is that for an approval. Diff has its resources, if they could be planned.
 	Terms          []string
 	Identity, Diff string
-	// Surplus says why it is to go, or is empty.
-	Surplus string
+	// Surplus says why it goes in this wave, and Later in another.
+	Surplus, Later string
+	// Unasked is set if its coming, or its going, is repair's or the autoscaler's. Broken is set for repair's alone.
+	Unasked, Broken bool
+	// Autoscaled is its pool's. Vanished is set if OpenTofu has missed something of it.
+	Autoscaled, Vanished bool
 }
 
 // List leaves out those that a blocked pool has yet to get.
@@ -41,6 +45,9 @@ func (p *Plan) List() map[string]Machine {
 			continue
 		}
 		rented := Machine{Sketch: g.sketch(name, m.Zone), Stage: m.Stage, Zone: m.Zone, Exists: !m.fresh, Identity: g.Digest + " " + m.Zone, Diff: p.diffs[name], Surplus: p.why[name]}
+		rented.Later, rented.Broken, rented.Vanished = p.later[name], m.Broken != "", m.Vanished
+		rented.Unasked = p.expelled(name) != "" || m.Unasked && rented.Surplus+rented.Later == ""
+		rented.Autoscaled = cmp.Or(p.wanted(g.Like.Pool), &spec.CloudPool{}).Autoscale != nil
 		if rented.Machine = rented.Sketch; m.Host.Address != "" {
 			rented.Machine = g.fill(rented.Sketch, m.Host, p.desired)
 		}
@@ -57,16 +64,19 @@ func (p *Plan) List() map[string]Machine {
 // Begin saves what has been decided, and applies the networks. A pool whose network fails is rolled back.
 func (p *Plan) Begin(ctx context.Context) error {
 	if err := p.update(func() {
-		for _, m := range p.Machines {
-			m.fresh = false
+		for name, m := range p.Machines {
+			if m.fresh = false; m.Stage == Queued {
+				delete(p.Machines, name)
+			}
 		}
+		p.dropEmpty()
 		if p.cluster.CaughtUp {
 			p.Restored = time.Time{}
 		}
 	}); err != nil {
 		return err
 	}
-	var errs []error
+	errs := []error{p.saveScales()}
 	sideBySide(slices.DeleteFunc(p.wantedSites(), func(j job) bool { return p.prepared[j.Key].Plan == nil }), func(j job) {
 		_, err := p.run(ctx, j, nil)
 		if p.isFailure(err) {
@@ -155,7 +165,10 @@ func (p *Plan) Prove(names ...string) error {
 func (r *record) prove(name string) {
 	if m := r.Machines[name]; m != nil && m.Stage == Booted {
 		pool := r.Pools[r.poolOf(m)]
-		m.Stage, pool.Last = Proven, max(pool.Last, m.Number)
+		m.Stage, pool.Last, pool.Setback = Proven, max(pool.Last, m.Number), nil
+		if m.Unasked {
+			pool.Owed = max(0, pool.Owed-1)
+		}
 	}
 }
 
@@ -170,10 +183,26 @@ func (p *Plan) Doom(names ...string) error {
 	})
 }
 
+// GiveUp has the next plan replace machines, as repair does.
+func (p *Plan) GiveUp(names []string, why string) error {
+	return p.update(func() {
+		for _, name := range names {
+			p.giveUp(p.Machines[name], why)
+		}
+	})
+}
+
+func (r *record) giveUp(m *machine, why string) {
+	if m.Broken == "" && why != "" {
+		m.Broken = why
+		r.Pools[r.poolOf(m)].Owed++
+	}
+}
+
 // RollBack dooms new machines that have failed, and keeps their pools from trying again at once.
 func (p *Plan) RollBack(failures map[string]error) error {
-	return p.update(func() {
-		reasons := map[string][]string{}
+	reasons := map[string][]string{}
+	err := p.update(func() {
 		for _, name := range keys(failures) {
 			m := p.Machines[name]
 			m.Stage, reasons[p.poolOf(m)] = Doomed, append(reasons[p.poolOf(m)], failures[name].Error())
@@ -183,6 +212,10 @@ func (p *Plan) RollBack(failures map[string]error) error {
 			p.blocked[pool] = p.Pools[pool].Setback.err()
 		}
 	})
+	if err != nil || len(reasons) == 0 {
+		return err
+	}
+	return p.saveScales(keys(reasons)...)
 }
 
 func (p *Plan) rollBack(names []string, why error) error {

@@ -47,20 +47,26 @@ func (p *Plan) Make(ctx context.Context, seen Observation) error {
 	if err := p.identify(); err != nil {
 		return err
 	}
-	for name := range p.Machines {
-		if seen.Standing(name).Worked {
+	for name, m := range p.Machines {
+		standing := seen.Standing(name)
+		if p.giveUp(m, standing.Broken); standing.Worked {
 			p.prove(name)
+		}
+		if pool := p.Pools[p.poolOf(m)]; standing.Capacity != nil && p.outdated(m) == "" && pool.Measured != p.Generations[m.Generation].Hardware {
+			pool.Capacity, pool.Measured = standing.Capacity, p.Generations[m.Generation].Hardware
 		}
 	}
 	unproven := len(p.where(func(m *machine) bool { return m.Stage != Proven && m.Stage != Doomed })) > 0
-	for name := range p.surplus(seen.Standing) {
+	unwanted, _ := p.surplus(seen.Standing)
+	for name := range unwanted {
 		if m := p.Machines[name]; m.Stage != Proven && !seen.Standing(name).Enlisted {
 			m.Stage = Doomed
 		}
 	}
 	p.order(func(name string) bool {
 		return seen.Standing(name).Enlisted || slices.ContainsFunc(p.desired.Machines, func(m spec.Machine) bool { return m.Name == name })
-	}, time.Now(), p.cluster.Again)
+	}, p.cluster.Again)
+	p.planLimits()
 	for _, m := range p.desired.Machines {
 		if rented := p.Machines[m.Name]; rented != nil {
 			return fmt.Errorf("%s: the pool %s has a machine named %s. Give the host another name", m.At, p.poolOf(rented), m.Name)
@@ -76,7 +82,7 @@ func (p *Plan) Make(ctx context.Context, seen Observation) error {
 	if err := p.planGenerations(ctx, changing); err != nil {
 		return err
 	}
-	p.why = p.surplus(seen.Standing)
+	p.why, p.later = p.surplus(seen.Standing)
 	for _, name := range p.where(func(m *machine) bool { return m.fresh }) {
 		if slices.Contains(seen.Strangers, name) {
 			p.steps = append(p.steps, apply.Step{
@@ -134,7 +140,7 @@ func (p *Plan) Sketch() {
 		}
 	}
 	p.desired = &desired
-	p.order(func(string) bool { return false }, time.Now(), true)
+	p.order(func(string) bool { return false }, true)
 	for _, j := range p.wantedSites() {
 		if !j.Begun {
 			p.steps = append(p.steps, apply.Step{Address: j.label, Action: apply.Create})
@@ -187,7 +193,7 @@ func sideBySide[T any](items []T, do func(T)) {
 func (p *Plan) wantedSites() (jobs []job) {
 	for _, pool := range p.desired.CloudPools {
 		key := siteKey(&pool)
-		if key == "" || pool.Count == 0 && p.Sites[key] == nil || slices.ContainsFunc(jobs, func(j job) bool { return j.Key == key }) {
+		if key == "" || pool.Count == 0 && pool.Autoscale == nil && p.Sites[key] == nil || slices.ContainsFunc(jobs, func(j job) bool { return j.Key == key }) {
 			continue
 		}
 		s := cmp.Or(p.Sites[key], &site{state: state{Key: key}, Region: pool.Region})
@@ -216,7 +222,7 @@ func (p *Plan) planSites(ctx context.Context) (changing map[string]bool) {
 }
 
 func (p *Plan) isGrowing(pool string) bool {
-	return len(p.where(func(m *machine) bool { return m.Stage.IsComing() && p.poolOf(m) == pool })) > 0
+	return len(p.where(func(m *machine) bool { return (m.Stage.IsComing() || m.Stage == Queued) && p.poolOf(m) == pool })) > 0
 }
 
 func (p *Plan) planGenerations(ctx context.Context, changing map[string]bool) error {
@@ -236,14 +242,29 @@ func (p *Plan) planGenerations(ctx context.Context, changing map[string]bool) er
 		if w.doomed = len(w.ordered) == 0 && len(p.of(g, Doomed)) > 0; w.doomed {
 			w.job = p.poolJob(g, Doomed)
 		}
+		if len(p.of(g, Queued)) == len(p.of(g)) {
+			continue
+		}
 		if (g.Begun || !changing[g.Site]) && (p.cluster.Thorough || g.Applied == "" || len(w.ordered) > 0) {
 			due = append(due, w)
 		}
 	}
 	sideBySide(due, func(w work) {
+		var missing []string
+		if scope := w.stack.Scope; scope != nil {
+			w.stack.Scope = func(address string, action apply.Action) bool {
+				if action == apply.Create {
+					missing = append(missing, address)
+				}
+				return scope(address, action)
+			}
+		}
 		steps, err := p.look(ctx, w.job)
 		p.mu.Lock()
 		defer p.mu.Unlock()
+		for _, name := range p.of(w.generation, Proven) {
+			p.Machines[name].Vanished = err == nil && !p.doubted[w.job.Key] && slices.ContainsFunc(missing, func(address string) bool { return belongsTo(address, name) })
+		}
 		if err == nil {
 			err = w.checkKeys(w.ordered, steps)
 		}
@@ -280,7 +301,7 @@ func (p *Plan) planLeavingSites(ctx context.Context) {
 		s := p.Sites[key]
 		if slices.ContainsFunc(p.desired.CloudPools, func(pool spec.CloudPool) bool { return siteKey(&pool) == key }) || slices.ContainsFunc(keys(p.Machines), func(name string) bool {
 			m := p.Machines[name]
-			return p.Generations[m.Generation].Site == key && m.Stage != Doomed && p.why[name] == ""
+			return p.Generations[m.Generation].Site == key && m.Stage != Doomed && p.why[name]+p.later[name] == ""
 		}) {
 			continue
 		}

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/windvane-dev/windvane/apply"
-	"github.com/windvane-dev/windvane/apply/stacks"
 	"github.com/windvane-dev/windvane/apply/store"
 	"github.com/windvane-dev/windvane/render/spec"
 )
@@ -18,7 +18,7 @@ import (
 // Cluster is one that may rent things. Its fields are those of machines.Cluster. Log and Progress are needed.
 type Cluster struct {
 	Store                              *store.Store
-	Stacks                             *stacks.Runner
+	Stacks                             Runner
 	ID, Name                           string
 	Desired                            *spec.DesiredMachines
 	Secrets                            []string
@@ -56,8 +56,8 @@ type Plan struct {
 	steps            []apply.Step
 	// problems go by label.
 	problems map[string]error
-	// why each surplus machine goes, and the diffs of those that come.
-	why, diffs map[string]string
+	// why each surplus machine goes in this wave, or later, and the diffs of those that come.
+	why, later, diffs map[string]string
 }
 
 // Open reads the record. With no definition, nothing is wanted.
@@ -74,12 +74,15 @@ func (p *Plan) reset() (err error) {
 	defer p.mu.Unlock()
 	p.arrangement = arrangement{
 		desired: cmp.Or(p.cluster.Desired, &spec.DesiredMachines{}), secrets: p.cluster.Secrets, blocked: map[string]error{},
-		digest: func(parts ...string) string { return p.cluster.Store.Key().Digest("pools", parts...)[:24] },
+		now: time.Now(), digest: func(parts ...string) string { return p.cluster.Store.Key().Digest("pools", parts...)[:24] },
 	}
 	p.doubted, p.leaving, p.problems, p.why, p.diffs, p.steps = map[string]bool{}, map[string]bool{}, map[string]error{}, nil, map[string]string{}, nil
+	p.later = nil
 	p.record, err = load(p.cluster.Store, p.cluster.ID)
 	p.saved, p.wasRestored = string(asJSON(p.record)), !p.Restored.IsZero()
-	p.takeAccess()
+	if p.takeAccess(); err == nil {
+		p.scales, err = Scales(p.cluster.Store, p.cluster.ID)
+	}
 	return err
 }
 
@@ -115,6 +118,16 @@ func (p *Plan) update(change func()) error {
 // Steps are all but those of the machines.
 func (p *Plan) Steps() []apply.Step {
 	return slices.SortedStableFunc(slices.Values(p.steps), func(a, b apply.Step) int { return strings.Compare(a.Address, b.Address) })
+}
+
+// Wake has the times at which a plan would do something else.
+func (p *Plan) Wake() (times []time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, pool := range p.Pools {
+		times = append(times, cmp.Or(pool.Setback, &setback{}).Until)
+	}
+	return append(times, p.Cached, p.desired.Rollout.After.Time())
 }
 
 // Blocked names the pools that lack machines, and get none.

@@ -46,7 +46,15 @@ type access struct {
 
 type pool struct {
 	// Key is the generated one.
-	Key spec.PrivateKey `json:"key,omitempty"`
+	Key     spec.PrivateKey `json:"key,omitempty"`
+	KeyMade time.Time       `json:"keyMade,omitzero"`
+	// Owed is how many machines repair has taken, and has yet to see replaced.
+	Owed int `json:"owed,omitempty"`
+	// Limits is a digest of what an autoscaled pool was last allowed to rent.
+	Limits string `json:"limits,omitempty"`
+	// Capacity is that of a node that it has had, of the kind in Measured.
+	Capacity map[string]spec.Quantity `json:"capacity,omitempty"`
+	Measured spec.Hardware            `json:"measured,omitzero"`
 	// Last is the highest number of a machine that has worked. None up to it is given again.
 	Last    int      `json:"last"`
 	Setback *setback `json:"setback,omitempty"`
@@ -74,7 +82,8 @@ type state struct {
 // generation is the machines of a pool that were made from one definition.
 type generation struct {
 	state
-	Digest string `json:"digest"`
+	Digest  string    `json:"digest"`
+	Created time.Time `json:"created"`
 	// Like has the pool's present name, and the key of these machines.
 	Like spec.Machine `json:"like"`
 	// Given is what the template knows of the pool. It never changes.
@@ -108,6 +117,8 @@ type Stage string
 
 // The stages, in order. One that has yet to be Proven is deleted without asking.
 const (
+	// Queued is never saved. It is for one that a later wave orders.
+	Queued  Stage = "queued"
 	Ordered Stage = "ordered"
 	Made    Stage = "made"
 	Booted  Stage = "booted"
@@ -119,11 +130,17 @@ const (
 func (s Stage) IsComing() bool { return s == Ordered || s == Made }
 
 type machine struct {
-	Generation string `json:"generation"`
-	Number     int    `json:"number"`
-	Zone       string `json:"zone"`
-	Stage      Stage  `json:"stage"`
-	Host       host   `json:"host,omitzero"`
+	Generation string    `json:"generation"`
+	Number     int       `json:"number"`
+	Zone       string    `json:"zone"`
+	Stage      Stage     `json:"stage"`
+	Host       host      `json:"host,omitzero"`
+	Created    time.Time `json:"created"`
+	// Unasked is set if repair or the autoscaler has ordered it, which no gate holds. Broken is why repair replaces it.
+	Unasked bool   `json:"unasked,omitempty"`
+	Broken  string `json:"broken,omitempty"`
+	// Vanished is set if OpenTofu would create something of it again.
+	Vanished bool `json:"vanished,omitempty"`
 	// fresh is set until it has been saved.
 	fresh bool
 }

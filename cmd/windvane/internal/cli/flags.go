@@ -93,6 +93,7 @@ func loadKeyring() (*secrets.Keyring, error) {
 func environmentFlags(cmd *cobra.Command, environment *reconcile.Environment) {
 	flags := cmd.Flags()
 	storeFlags(cmd, environment)
+	flags.StringVar(&environment.SnapshotDir, "snapshot-dir", "", "where snapshots of built clusters' etcd are kept (default snapshots in the state dir)")
 	flags.StringVar(&environment.Tofu, "tofu", "", "the program for stacks (default tofu, or else terraform)")
 	flags.StringSliceVar(&environment.PassEnv, "pass-env", nil, "variables to let through to OpenTofu")
 	flags.StringSliceVar(&environment.AllowExec, "allow-exec", nil, "commands that a kubeconfig from the repo may run")

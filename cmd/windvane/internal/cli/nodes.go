@@ -34,6 +34,9 @@ func printNodes(p *terminal.Printer, nodes map[string]api.Node) {
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
 		node := nodes[name]
 		facts := fmt.Sprintf("%-*s  %-*s  %-*s  %s", poolWidth, node.Pool, roleWidth, node.Role, addressWidth, node.Address, cmp.Or(node.Version, "-"))
+		if node.Pending != "" {
+			facts += "  to " + node.Pending
+		}
 		p.Line(p.Paint(terminal.Plain, fmt.Sprintf("      %-*s  ", nameWidth, name)), paintPhase(p, node.Phase), "  ", p.Paint(terminal.Faint, facts))
 		p.Lines("          ", terminal.Plain, node.Message)
 	}

@@ -3,8 +3,10 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"os"
 	"slices"
 	"time"
@@ -23,6 +25,7 @@ type daemon struct {
 	server              server.Options
 	listen              listenFlags
 	logFormat, logLevel *string
+	autoscalerListen    string
 }
 
 func runCommand() *cobra.Command {
@@ -48,6 +51,8 @@ func runCommand() *cobra.Command {
 	flags.BoolVar(&o.TakeOver, "take-over", false, "take clusters from another installation of Windvane")
 	flags.StringSliceVar(&o.ApproveBy, "approve-by", []string{"review", "api", "trailer"}, "the ways to approve held steps")
 	d.listen.add(cmd)
+	flags.StringVar(&d.autoscalerListen, "autoscaler-listen", "", "the address on which to serve the clusters' autoscalers (default none)")
+	flags.StringVar(&o.AutoscalerAddress, "autoscaler-address", "", "the HOST:PORT at which clusters reach that (default the same)")
 	flags.DurationVar(&o.LeaseDuration, "lease-duration", 30*time.Second, "how long a replica's Lease must go unrenewed before another takes it")
 	flags.DurationVar(&o.LeaseRenewDeadline, "lease-renew-deadline", 20*time.Second, "how long a replica goes on working without having renewed a Lease")
 	flags.DurationVar(&o.LeaseRetryPeriod, "lease-retry-period", 5*time.Second, "the time between renewals of a Lease")
@@ -95,6 +100,16 @@ func (d *daemon) run(cmd *cobra.Command) (err error) {
 	log := d.logger(cmd.ErrOrStderr(), level)
 	d.options.Applier, d.options.Metrics, d.options.Log = []string{self, ApplierCommand}, metrics.New(version()), log
 
+	var autoscalers net.Listener
+	if d.autoscalerListen != "" {
+		if autoscalers, err = net.Listen("tcp", d.autoscalerListen); err != nil {
+			return fmt.Errorf("--autoscaler-listen: %w", err)
+		}
+		defer autoscalers.Close()
+		if bound := autoscalers.Addr().(*net.TCPAddr); d.options.AutoscalerAddress == "" && !bound.IP.IsUnspecified() {
+			d.options.AutoscalerAddress = bound.String()
+		}
+	}
 	reconciler, err := reconcile.New(d.options)
 	if err != nil {
 		return err
@@ -102,6 +117,13 @@ func (d *daemon) run(cmd *cobra.Command) (err error) {
 	defer func() { err = errors.Join(err, reconciler.Close()) }()
 	if !d.options.Once || cmd.Flags().Changed("listen") {
 		stop, err := d.serve(cmd.Context(), reconciler)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	if autoscalers != nil {
+		stop, err := reconciler.ServeAutoscalers(cmd.Context(), autoscalers)
 		if err != nil {
 			return err
 		}

@@ -125,6 +125,9 @@ func printCluster(p *terminal.Printer, cluster api.Cluster, width int, shown []s
 			printAppDetails(p, cluster.Apps[app])
 		} else if name == string(spec.KindMachines) {
 			printNodes(p, cluster.Nodes)
+			if snapshots := cluster.Machines.Snapshots; len(snapshots) > 0 {
+				p.Lines("      ", terminal.Faint, "snapshots: "+strings.Join(snapshots, " "))
+			}
 		}
 		if i := slices.IndexFunc(cluster.Held, func(hold api.Hold) bool { return hold.Unit == name }); i >= 0 {
 			for _, step := range cluster.Held[i].Steps {

@@ -1,0 +1,2 @@
+take_etcdutl "$(config_for "$version")" "$state/etcdutl"
+rm "$state/etcdutl"

@@ -1,0 +1,187 @@
+package machines
+
+import (
+	"cmp"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc"
+
+	"github.com/windvane-dev/windvane/apply"
+	"github.com/windvane-dev/windvane/render/spec"
+)
+
+const (
+	snapshotSuffix  = ".db.gz.age"
+	snapshotTimeout = 30 * time.Minute
+)
+
+// schedule is when etcd is saved. It is in the record, so that this goes on while a plan is held or a definition is broken.
+type schedule struct {
+	Every time.Duration `json:"every"`
+	Keep  int           `json:"keep"`
+}
+
+func (p *Plan) snapshotFile(name spec.SnapshotName) string {
+	return filepath.Join(p.cluster.SnapshotDir, p.cluster.ID, string(name)+snapshotSuffix)
+}
+
+// snapshots lists them, the oldest first.
+func (p *Plan) snapshots() (names []spec.SnapshotName) {
+	entries, _ := os.ReadDir(filepath.Dir(p.snapshotFile(""))) // there is no folder before the first
+	for _, entry := range entries {
+		if name, is := strings.CutSuffix(entry.Name(), snapshotSuffix); is && spec.SnapshotName(name).Check() == nil {
+			names = append(names, spec.SnapshotName(name))
+		}
+	}
+	return names
+}
+
+// snapshotDue is zero if none is scheduled.
+func (p *Plan) snapshotDue() time.Time {
+	r := p.record
+	if r.UID == "" || r.Fixed.ExternalEtcd || r.Snapshots.Keep == 0 {
+		return time.Time{}
+	}
+	due := r.Built
+	for _, name := range p.snapshots() {
+		if taken, _ := name.Parts(); !taken.Before(r.Built.Truncate(time.Second)) {
+			due = taken.Add(r.Snapshots.Every)
+		}
+	}
+	return due
+}
+
+func (p *Plan) takeDueSnapshot(ctx context.Context) error {
+	if due := p.snapshotDue(); due.IsZero() || due.After(time.Now()) || p.seen.unreachable != nil {
+		return nil
+	}
+	return p.takeSnapshot(ctx)
+}
+
+func (p *Plan) takeSnapshot(ctx context.Context) error {
+	file := p.snapshotFile(spec.NameSnapshot(time.Now(), p.record.Fixed.Version))
+	err := os.MkdirAll(filepath.Dir(file), 0o700)
+	if err == nil {
+		err = p.askAnyEtcdFor(ctx, snapshotTimeout, "", func(ctx context.Context, conn *grpc.ClientConn) error { return p.download(ctx, conn, file) })
+	}
+	if err != nil {
+		return fmt.Errorf("take a snapshot of etcd: %w", err)
+	}
+	for _, name := range expired(p.snapshots(), p.record.Snapshots.Keep, p.record.Restoring, p.record.Wished, p.record.BeforeUpgrade) {
+		err = errors.Join(err, os.Remove(p.snapshotFile(name)))
+	}
+	// These are what a killed daemon has left.
+	parts, _ := filepath.Glob(filepath.Join(filepath.Dir(file), ".*"+snapshotSuffix+"*"))
+	for _, part := range parts {
+		if info, _ := os.Stat(part); info != nil && time.Since(info.ModTime()) > snapshotTimeout {
+			_ = os.Remove(part)
+		}
+	}
+	return err
+}
+
+// expired spares the last from before an upgrade, which is the only way back.
+func expired(names []spec.SnapshotName, keep int, spared ...spec.SnapshotName) []spec.SnapshotName {
+	_, version := names[len(names)-1].Parts()
+	for _, name := range slices.Backward(names) {
+		if _, other := name.Parts(); other != version {
+			spared = append(spared, name)
+			break
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(names[:max(0, len(names)-max(1, keep))]), func(name spec.SnapshotName) bool { return slices.Contains(spared, name) })
+}
+
+func (p *Plan) download(ctx context.Context, conn *grpc.ClientConn, name string) error {
+	// A member that is cut off would give what it last had.
+	if _, err := etcdserverpb.NewClusterClient(conn).MemberList(ctx, &etcdserverpb.MemberListRequest{Linearizable: true}); err != nil {
+		return err
+	}
+	stream, err := etcdserverpb.NewMaintenanceClient(conn).Snapshot(ctx, &etcdserverpb.SnapshotRequest{})
+	if err != nil {
+		return err
+	}
+	file, err := renameio.NewPendingFile(name, renameio.WithTempDir(filepath.Dir(name)), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Cleanup() }()
+	sealed, err := p.cluster.Store.Key().Writer(p.cluster.ID, file)
+	if err != nil {
+		return err
+	}
+	packed, _ := gzip.NewWriterLevel(sealed, gzip.BestSpeed) // the level exists
+	for err == nil {
+		var piece *etcdserverpb.SnapshotResponse
+		if piece, err = stream.Recv(); err == nil {
+			_, err = packed.Write(piece.GetBlob())
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return err
+	}
+	if err := errors.Join(packed.Close(), sealed.Close()); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
+}
+
+// readSnapshot has use read all of one. A damaged one fails before its end.
+func (p *Plan) readSnapshot(name spec.SnapshotName, use func(io.Reader) error) error {
+	file, err := os.Open(p.snapshotFile(name))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	plain, err := p.cluster.Store.Key().Reader(p.cluster.ID, file)
+	if err == nil {
+		plain, err = gzip.NewReader(plain)
+	}
+	if err == nil {
+		err = use(plain)
+	}
+	if err != nil {
+		return fmt.Errorf("the snapshot %s: %w", name, err)
+	}
+	return nil
+}
+
+// wantsRestore reports whether the definition names a snapshot that the cluster has not been built from.
+func (s situation) wantsRestore() bool {
+	return s.desired.Etcd.RestoreFrom != "" && s.desired.Etcd.RestoreFrom != s.record.RestoredFrom
+}
+
+// checkRestore finds, before any node is reset, what would keep the cluster from being built again.
+func (s situation) checkRestore() error {
+	name := s.desired.Etcd.RestoreFrom
+	var found faults
+	if _, version := name.Parts(); !slices.Contains(s.snapshots, name) {
+		found.addf(true, "etcd.restoreFrom names %s, and the daemon has no such snapshot. Choose one that `windvane status` lists, or remove the field", name)
+	} else {
+		found.addf(version != s.desired.Version, "the snapshot %s is of Kubernetes %s. Set spec.build.version to that", name, version)
+	}
+	for _, m := range s.desired.Machines {
+		err := s.wanted[m.Name].err
+		found.addf(m.Provider == "" && err != nil, "%s cannot be reset for the restore: %w. Mend it, or take it out of the definition", m.Name, err)
+	}
+	return cmp.Or(found.err(), s.record.Fixed.allows(fixedOf(s.desired)))
+}
+
+func (s situation) restoreStep() apply.Step {
+	name := s.desired.Etcd.RestoreFrom
+	return apply.Step{
+		Address: clusterAddress, Action: apply.Replace, Destructive: true, Unsure: true, Identity: s.record.Owner + string(name) + s.record.Built.String(),
+		Reason: "every node is reset, and the cluster is built again from the snapshot " + string(name) + ". What has been written to etcd since is lost. A rented machine that cannot be reached is replaced",
+	}
+}
