@@ -204,7 +204,7 @@ func TestLabAClusterIsRestoredAndItsCredentialsAreRenewed(t *testing.T) {
 	// This certificate has a third of its life left after a minute.
 	r.run("cp-1", `cd /etc/windvane-node; sed 's/"kind":"ClusterConfiguration"/&,"certificateValidityPeriod":"4m"/' kubeadm.yaml >/root/short.yaml
 		kubeadm certs renew scheduler.conf --config /root/short.yaml`)
-	r.windvane(0, "sync", r.name)
+	r.kubectl("label", "node", "web-1", "look=again")
 	r.awaitThat("the short certificate", func(c api.Cluster) bool { return time.Until(c.Nodes["cp-1"].CertificatesExpire) < 5*time.Minute })
 	for _, series := range seriesOfABuiltCluster {
 		assert.Contains(t, r.httpGet("/metrics"), "\n"+series+"{")
