@@ -115,9 +115,12 @@ func (p *Plan) update(change func()) error {
 	return err
 }
 
-// Steps are all but those of the machines.
+// Steps are all but those of the machines. Doubts come first, since a hold is named by its first step.
 func (p *Plan) Steps() []apply.Step {
-	return slices.SortedStableFunc(slices.Values(p.steps), func(a, b apply.Step) int { return strings.Compare(a.Address, b.Address) })
+	rank := map[bool]int{false: 1}
+	return slices.SortedStableFunc(slices.Values(p.steps), func(a, b apply.Step) int {
+		return cmp.Or(rank[a.Unsure]-rank[b.Unsure], strings.Compare(a.Address, b.Address))
+	})
 }
 
 // Wake has the times at which a plan would do something else.
