@@ -167,7 +167,9 @@ func TestLabAClusterIsRestoredAndItsCredentialsAreRenewed(t *testing.T) {
 	assert.Contains(t, r.windvane(1, "plan"), "the daemon has no such snapshot")
 	r.define(pools, "etcd: {restoreFrom: "+snapshot+"}", "repair: {after: 5s}")
 	r.push(nil)
-	held := r.awaitThat("the restore's hold", func(c api.Cluster) bool { return len(c.Held) > 0 && strings.Contains(c.Held[0].Steps[0].Reason, snapshot) }).Held
+	held := r.awaitThat("the restore's hold", func(c api.Cluster) bool {
+		return len(c.Held) > 0 && strings.Contains(c.Held[0].Steps[0].Reason, snapshot)
+	}).Held
 	began := time.Now()
 	r.windvane(0, "approve", r.name, held[0].ID)
 	r.awaitNode("cp-1", api.Progressing, "runs kubeadm init")
