@@ -145,7 +145,7 @@ func (p *simulatedPlan) Do(context.Context) (err error) {
 		default:
 			p.holds(p.servers[name] == nil, "%s is made twice", name)
 			p.made++
-			p.servers[name], p.states[p.id][name] = &server{pool: p.pool, kind: p.kind, facts: freshHost(p.made), dud: p.flaky && luck == 1}, at(p.made)
+			p.servers[name], p.states[p.id][name] = &server{pool: p.pool, kind: p.kind, facts: freshHost(p.made), dud: p.flaky && luck < 4}, at(p.made)
 			p.holds(p.count(p.pool, func(string) bool { return true }) <= p.most[p.pool], "%s takes its pool above its %d", name, p.most[p.pool])
 		}
 	}
