@@ -118,7 +118,7 @@ func TestVersionCompletionAndUsage(t *testing.T) {
 	assert.Regexp(t, `^windvane \S+ go1`, s.windvane(0, "version"))
 	s.tool("bash", "-n", s.saveFile("completion.bash", s.windvane(0, "completion", "bash")))
 	assert.Contains(t, s.windvane(0, "__complete", "plan", "-o", ""), "markdown")
-	assert.Contains(t, s.windvane(1, "run"), `"repo" not set`)
+	assert.Contains(t, s.windvane(1, "run"), "--repo is missing")
 	assert.Contains(t, s.windvane(1, "plan", "--clutser"), "windvane plan --help")
 	s.setenv("WINDVANE_INTERVAL", "often")
 	assert.Contains(t, s.windvane(1, "run", "--repo", s.repo), "WINDVANE_INTERVAL")

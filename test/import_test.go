@@ -359,7 +359,7 @@ func TestImportSaysWhatIsWrongWithItsInputAndWritesNothing(t *testing.T) {
 		"radiant hcl":           "main.tf:1: broken HCL",
 		"flux nowhere":          "there is no file or folder nowhere",
 		"argocd other.yaml":     "Choose claudie, flux or radiant",
-		"flux empty.yaml other": "as in `windvane import flux ~/fleet --out new`",
+		"flux empty.yaml other": `"other" is one argument too many`,
 	} {
 		assert.Contains(t, s.windvane(1, append([]string{"import", "--out", "new"}, strings.Fields(command)...)...), want)
 	}

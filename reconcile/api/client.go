@@ -103,7 +103,7 @@ func call[Answer any](ctx context.Context, c Client, method, route, contentType 
 		return answer, err
 	}
 	if err := json.Unmarshal(content, &answer); err != nil {
-		return answer, fmt.Errorf("read the answer of %s: %w", c.Server, err)
+		return answer, fmt.Errorf("what %s answered is not Windvane's: %w. Is it a proxy that wants a login?", c.Server, err)
 	}
 	return answer, nil
 }
@@ -126,6 +126,9 @@ func (c Client) send(ctx context.Context, method, route, contentType string, bod
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		failure := &Error{Message: fmt.Sprintf("%s answered %s. Is it a Windvane daemon?", c.Server, response.Status), Status: response.StatusCode}
+		if response.StatusCode == http.StatusBadRequest && request.URL.Scheme == "http" {
+			failure.Message += " One with TLS answers so, unless its URL starts with https://"
+		}
 		_ = json.NewDecoder(response.Body).Decode(failure) // a proxy's answer leaves the message above
 		return nil, failure
 	}

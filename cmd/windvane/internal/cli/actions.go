@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,25 +20,20 @@ func actionCommands() []*cobra.Command {
 }
 
 func actionCommand(action api.Action, short string) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: string(action) + " CLUSTER", Short: short, Long: short + ".\n\nIt works while Git is down, and needs WINDVANE_API_TOKEN.", Args: cobra.ExactArgs(1),
-	}
+	cmd := &cobra.Command{Use: string(action) + " CLUSTER", Short: short, Long: short + ".\n\nIt works while Git is down, and needs WINDVANE_API_TOKEN."}
 	var command api.Command
-	serverFlag(cmd)
+	serverFlags(cmd)
 	byFlag(cmd, &command.By)
-	format := choiceFlag(cmd, cmd.Flags(), "output", "o", "the format", "text", "json")
-	cmd.Flags().StringVar(&command.App, "app", "", "this app alone")
+	format := outputFlag(cmd)
+	cmd.Flags().StringVar(&command.App, "app", "", "the `NAME` of the app, in place of the whole cluster")
 	switch action {
 	case api.ActionPause:
-		cmd.Flags().StringVar(&command.For, "for", "", "end the pause after a time, such as 2h")
+		cmd.Flags().StringVar(&command.For, "for", "", "end the pause after a `duration`, such as 2h")
 	case api.ActionRestart:
+		cmd.Use, cmd.Flag("app").Usage = cmd.Use+" --app NAME", "the `NAME` of the app"
 		_ = cmd.MarkFlagRequired("app") // the flag exists
 	}
 	cmd.RunE = withDaemon(func(cmd *cobra.Command, args []string, client api.Client) error {
-		if cmd.Flags().Changed("app") && command.App == "" {
-			// A script's unset variable must not reach the whole cluster.
-			return errors.New("--app is empty. Name an app, or leave the flag out for the whole cluster")
-		}
 		receipt, err := client.Do(cmd.Context(), action, args[0], command)
 		if err != nil {
 			return err

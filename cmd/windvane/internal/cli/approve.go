@@ -12,12 +12,11 @@ func approveCommand() *cobra.Command {
 		Use:   "approve CLUSTER ID",
 		Short: "Release the steps that are held under an ID",
 		Long:  "Release the steps that are held under an ID, which `windvane status` shows. It needs WINDVANE_API_TOKEN.",
-		Args:  cobra.ExactArgs(2),
 	}
 	var approval api.Approval
-	serverFlag(cmd)
+	serverFlags(cmd)
 	byFlag(cmd, &approval.By)
-	format := choiceFlag(cmd, cmd.Flags(), "output", "o", "the format", "text", "json")
+	format := outputFlag(cmd)
 	cmd.RunE = withDaemon(func(cmd *cobra.Command, args []string, client api.Client) error {
 		approval.ID = args[1]
 		hold, err := client.Approve(cmd.Context(), args[0], approval)

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -21,14 +23,16 @@ func backupCommand() *cobra.Command {
 		Long: "Write the store and the OpenTofu states that Windvane keeps to one file, or with - to standard output.\n" +
 			"It is sealed to the daemon's age keys.\n\nThe daemon at --server makes it, which needs WINDVANE_API_TOKEN. With --state-dir or\n" +
 			"--store, it is made here, which needs SOPS_AGE_KEY_FILE.",
-		Args: cobra.ExactArgs(1),
 	}
 	var environment reconcile.Environment
-	serverFlag(cmd)
+	serverFlags(cmd)
 	storeFlags(cmd, &environment)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if args[0] == "-" && printer(cmd, cmd.OutOrStdout()).Interactive() {
 			return errors.New("a backup is not text. Name a file, or redirect the output")
+		}
+		if _, err := os.Stat(filepath.Dir(args[0])); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("there is no folder %s. Make it first", filepath.Dir(args[0]))
 		}
 		file, source, err := makeBackup(cmd, environment)
 		if err != nil {
@@ -84,7 +88,6 @@ func restoreCommand() *cobra.Command {
 		Short: "Load a backup into an empty store of either kind",
 		Long: "Load a backup, or with - standard input, into an empty store of either kind. It needs SOPS_AGE_KEY_FILE.\n\n" +
 			"Stop the daemon that the backup is of for good: the two would be one installation, and undo each other's work.",
-		Args: cobra.ExactArgs(1),
 	}
 	var environment reconcile.Environment
 	storeFlags(cmd, &environment)

@@ -26,10 +26,11 @@ type forgeFlags struct {
 func (f *forgeFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	f.kind = choiceFlag(cmd, flags, "forge", "", "the repo's forge, for pull requests and commit statuses", "none", "github", "gitlab", "gitea", "forgejo")
-	flags.StringVar(&f.options.URL, "forge-url", "", "the forge's web address (default from --repo)")
-	flags.StringVar(&f.options.Repo, "forge-repo", "", "the repo's path on the forge, such as acme/fleet (default from --repo)")
-	flags.Int64Var(&f.options.AppID, "github-app-id", 0, "the ID of the GitHub App to act as, with its key in WINDVANE_GITHUB_APP_KEY")
-	flags.StringSliceVar(&f.trustedKeys, "trusted-keys", nil, "files, or folders of them, with the PGP and SSH keys that must have signed each commit and tag")
+	flags.StringVar(&f.options.URL, "forge-url", "", "the `URL` of the forge's web pages (default from --repo)")
+	flags.StringVar(&f.options.Repo, "forge-repo", "", "the repo's `PATH` on the forge, such as acme/fleet (default from --repo)")
+	flags.Int64Var(&f.options.AppID, "github-app-id", 0, "the `ID` of the GitHub App to act as, with its key in WINDVANE_GITHUB_APP_KEY")
+	flags.StringSliceVar(&f.trustedKeys, "trusted-keys", nil, "`PATHS` of files, or of folders of them, with the PGP and SSH keys that must have signed each commit and tag")
+	allowEmpty(flags, "trusted-keys")
 }
 
 // apply comes after the repo's own credentials have been read.
@@ -41,7 +42,7 @@ func (f *forgeFlags) apply(cmd *cobra.Command, daemon *reconcile.Options) (err e
 	}
 	options := f.options
 	own, tokenErr := token("WINDVANE_FORGE_TOKEN")
-	key, keyErr := secret("WINDVANE_GITHUB_APP_KEY")
+	key, keyErr := privateKey("WINDVANE_GITHUB_APP_KEY")
 	if err := errors.Join(tokenErr, keyErr); err != nil {
 		return err
 	}
@@ -52,10 +53,7 @@ func (f *forgeFlags) apply(cmd *cobra.Command, daemon *reconcile.Options) (err e
 		return nil
 	}
 
-	options.Kind, options.CloneURL, options.Token = *f.kind, daemon.Repo.URL, own
-	if key != "" {
-		options.AppKey = []byte(key)
-	}
+	options.Kind, options.CloneURL, options.Token, options.AppKey = *f.kind, daemon.Repo.URL, own, key
 	if options.AppID == 0 {
 		options.Token = cmp.Or(own, daemon.Repo.Token)
 	}

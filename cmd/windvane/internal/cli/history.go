@@ -2,9 +2,8 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"os"
-	"os/user"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,16 +19,19 @@ func historyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history CLUSTER [ID]",
 		Short: "Show what was applied, held and approved, and by whom",
-		Long:  "Show what was applied, held and approved, and by whom. With an entry's ID, show its diffs and its log.",
-		Args:  cobra.RangeArgs(1, 2),
+		Long: "Show what was applied, held and approved, and by whom. With an entry's ID, show its diffs and its log.\n\n" +
+			"As text, the newest entry is last. JSON is always a list, with the newest first.",
 	}
 	var query api.HistoryQuery
-	serverFlag(cmd)
+	serverFlags(cmd)
 	unit := unitFlags(cmd)
 	cmd.Flags().IntVar(&query.Limit, "limit", 20, "how many entries to show")
-	cmd.Flags().IntVar(&query.Before, "before", 0, "only the entries before this ID")
-	format := choiceFlag(cmd, cmd.Flags(), "output", "o", "the format", "text", "json")
+	cmd.Flags().IntVar(&query.Before, "before", 0, "only the entries before this `ID`")
+	format := outputFlag(cmd)
 	cmd.RunE = withDaemon(func(cmd *cobra.Command, args []string, client api.Client) error {
+		if query.Limit < 1 || query.Before < 0 {
+			return errors.New("--limit and --before count from 1")
+		}
 		id := 0
 		if query.Unit = unit(); len(args) > 1 {
 			if id, _ = strconv.Atoi(args[1]); id <= 0 {
@@ -87,8 +89,8 @@ func printEntry(p *terminal.Printer, entry api.HistoryEntry, inFull bool) {
 
 // unitFlags returns what gives the name of the unit that they pick, or "".
 func unitFlags(cmd *cobra.Command) func() string {
-	app, stack := cmd.Flags().String("app", "", "this app alone"), cmd.Flags().String("stack", "", "this stack alone")
-	machines := cmd.Flags().Bool("machines", false, "the machines of a built cluster alone")
+	app, stack := cmd.Flags().String("app", "", "only the app of this `NAME`"), cmd.Flags().String("stack", "", "only the stack of this `NAME`")
+	machines := cmd.Flags().Bool("machines", false, "only the machines of a built cluster")
 	cmd.MarkFlagsMutuallyExclusive("app", "stack", "machines")
 	return func() string {
 		switch {
@@ -101,12 +103,4 @@ func unitFlags(cmd *cobra.Command) func() string {
 		}
 		return ""
 	}
-}
-
-func byFlag(cmd *cobra.Command, by *string) {
-	name, _ := os.Hostname() // a name with a part missing still helps
-	if current, err := user.Current(); err == nil {
-		name = current.Username + "@" + name
-	}
-	cmd.Flags().StringVar(by, "by", name, "whom history is to name")
 }

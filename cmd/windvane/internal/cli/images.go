@@ -23,11 +23,11 @@ func imagesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "images [DIR] --cluster NAME",
 		Short: "List the images of a cluster's apps, to copy them to a mirror",
-		Long:  "List the images of a cluster's apps and their hooks. Where the Cluster has a mirror, each is followed by its name there.",
-		Args:  cobra.MaximumNArgs(1),
+		Long: "List the images of a cluster's apps and their hooks. Where the Cluster has a mirror, each is followed by its name there.\n\n" +
+			"JSON is a list of objects with `image`, and where there is one, `mirror`.",
 	}
 	pick := appPicker(cmd, render.Options{})
-	format := choiceFlag(cmd, cmd.Flags(), "output", "o", "the format", "text", "json")
+	format := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		units, err := pick(args)
 		if err != nil {

@@ -24,9 +24,10 @@ type translator func(importer.Input) (*importer.Repo, error)
 
 func importCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "import claudie|flux|radiant FILE-OR-DIR --out DIR",
+		Use:   "import TOOL FILE-OR-DIR --out DIR",
 		Short: "Start a cluster repo from another tool's files",
-		Long: "Start a cluster repo from Claudie's InputManifests, Flux's Kustomizations and HelmReleases, or Radiant's cluster.json.\n" +
+		Long: "Start a cluster repo from another tool's files. TOOL is one of these:\n\n" +
+			"  claudie    InputManifests\n  flux       Kustomizations and HelmReleases\n  radiant    cluster.json, and the Terraform variables beside it\n\n" +
 			"It lists all that it left out, and each credential to fill in. No file is overwritten.",
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 			if len(args) > 0 {
@@ -35,11 +36,9 @@ func importCommand() *cobra.Command {
 			return []string{"claudie", "flux", "radiant"}, cobra.ShellCompDirectiveNoFileComp
 		},
 	}
-	out := cmd.Flags().String("out", "", "the folder of the new repo")
+	out := cmd.Flags().String("out", "", "the `DIR` of the new repo")
+	_ = cmd.MarkFlagRequired("out") // the flag exists
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) != 2 || *out == "" {
-			return errors.New("name a tool, its file or folder, and a folder for the new repo, as in `windvane import flux ~/fleet --out new`")
-		}
 		translate := map[string]translator{"claudie": importer.Claudie, "flux": importer.Flux, "radiant": importer.Radiant}[args[0]]
 		if translate == nil {
 			return fmt.Errorf("there is no import from %q. Choose claudie, flux or radiant", args[0])
@@ -51,11 +50,12 @@ func importCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := writeImport(cmd, repo, *out); err != nil {
+		written, err := writeImport(cmd, repo, *out)
+		if err != nil {
 			return err
 		}
 		printer(cmd, cmd.OutOrStdout()).Lines("", terminal.Plain, fmt.Sprintf("%sWrote %s to %s. These lists are in its %s. Go through them, and then run `windvane validate` there.",
-			repo.Report(), count(len(repo.Files), "file"), *out, importReport))
+			repo.Report(), count(len(written), "file"), *out, importReport))
 		return nil
 	}
 	return cmd
@@ -110,28 +110,28 @@ func outermost(name string) string {
 	return top
 }
 
-// writeImport writes all of the repo's own files, or none.
-func writeImport(cmd *cobra.Command, repo *importer.Repo, dir string) error {
+// writeImport writes nothing if one of the repo's own files is there already.
+func writeImport(cmd *cobra.Command, repo *importer.Repo, dir string) (written []string, err error) {
 	repo.Files[importReport] = []byte(repo.Report())
 	for _, name := range slices.Concat(slices.Sorted(maps.Keys(repo.Files)), slices.Sorted(maps.Keys(repo.Secrets))) {
 		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
-			return fmt.Errorf("%s is there already, so nothing was written. Name a new folder with --out", filepath.Join(dir, name))
+			return nil, fmt.Errorf("%s is there already, so nothing was written. Name a new folder with --out", filepath.Join(dir, name))
 		} else if !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("%w. Name a new folder with --out", err)
+			return nil, fmt.Errorf("%w. Name a new folder with --out", err)
 		}
 	}
 	recipients, err := ageRecipients(cmd)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for name, plain := range repo.Secrets {
 		if repo.Files[name], err = secrets.Encrypt(name, plain, recipients); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	starter, err := templates.Starter("", recipients)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for name, content := range starter {
 		// Those are its examples.
@@ -139,6 +139,5 @@ func writeImport(cmd *cobra.Command, repo *importer.Repo, dir string) error {
 			repo.Files[name] = content
 		}
 	}
-	_, err = writeRepo(cmd, dir, repo.Files)
-	return err
+	return writeRepo(cmd, dir, repo.Files)
 }

@@ -21,29 +21,37 @@ func initCommand() *cobra.Command {
 		Use:   "init [DIR]",
 		Short: "Start a cluster repo",
 		Long:  "Start a cluster repo, with a .sops.yaml for your age key. If you have none, one is made outside the repo.\nNo file is overwritten.",
-		Args:  cobra.MaximumNArgs(1),
 	}
-	kubeContext := cmd.Flags().String("context", "kind-dev", "the kubeconfig context of the first cluster")
-	provider := cmd.Flags().String("provider", "", "make the first cluster in a cloud: hetzner, aws, google, azure, oracle, openstack, eks, gke or aks")
-	region := cmd.Flags().String("region", "", "that cloud's region (default one in Europe)")
+	kubeContext := cmd.Flags().String("context", "kind-dev", "the `NAME` of the first cluster's context in your kubeconfig")
+	provider := cmd.Flags().String("provider", "", "make the first cluster in a `CLOUD`: hetzner, aws, google, azure, oracle, openstack, eks, gke or aks")
+	region := cmd.Flags().String("region", "", "that cloud's `REGION` (default one in Europe)")
 	cmd.MarkFlagsMutuallyExclusive("context", "provider")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dir := append(args, ".")[0]
 		if _, err := os.Stat(filepath.Join(dir, "clusters")); err == nil {
 			return fmt.Errorf("%s is a cluster repo already. Check it with `windvane validate`, or name another folder", dir)
 		}
+		starter := func(recipients []string) (map[string][]byte, error) {
+			return templates.Starter(*kubeContext, recipients)
+		}
+		next := "Check the context in clusters/dev.yaml. Then, in that folder:\n\n"
+		if *provider != "" {
+			// No key is made for a cloud that is misspelt.
+			if _, err := templates.CloudStarter(*provider, *region, "", nil); err != nil {
+				return err
+			}
+			starter = func(recipients []string) (map[string][]byte, error) {
+				return cloudStarter(*provider, *region, recipients)
+			}
+			next = "The machines in clusters/dev.yaml cost money, so check them. Then fill in the credential, in that folder:\n\n  sops edit " + templates.CredentialFile + "\n"
+		} else if *region != "" {
+			return errors.New("--region is that of a cloud. Name one with --provider")
+		}
 		recipients, err := ageRecipients(cmd)
 		if err != nil {
 			return err
 		}
-		files, err := templates.Starter(*kubeContext, recipients)
-		next := "Check the context in clusters/dev.yaml. Then, in that folder:\n\n"
-		if *provider != "" {
-			files, err = cloudStarter(*provider, *region, recipients)
-			next = "The machines in clusters/dev.yaml cost money, so check them. Then fill in the credential, in that folder:\n\n  sops edit " + templates.CredentialFile + "\n"
-		} else if *region != "" {
-			err = errors.New("--region is that of a cloud. Name one with --provider")
-		}
+		files, err := starter(recipients)
 		if err != nil {
 			return err
 		}

@@ -13,13 +13,12 @@ func kubeconfigCommand() *cobra.Command {
 		Short: "Print a short-lived kubeconfig for a cluster that Windvane has built",
 		Long: "Print a short-lived kubeconfig for a cluster that Windvane has built. It needs WINDVANE_API_TOKEN.\n\n" +
 			"Its certificate cannot be revoked. History records who got it, and until when.",
-		Args: cobra.ExactArgs(1),
 	}
 	var request api.KubeconfigRequest
-	serverFlag(cmd)
+	serverFlags(cmd)
 	byFlag(cmd, &request.By)
-	cmd.Flags().StringVar(&request.TTL, "ttl", "1h", "how long it lasts, from 1m to 24h")
-	format := choiceFlag(cmd, cmd.Flags(), "output", "o", "the format", "text", "json")
+	cmd.Flags().StringVar(&request.TTL, "ttl", "1h", "the `duration` for which it lasts, from 1m to 24h")
+	format := outputFlag(cmd)
 	cmd.RunE = withDaemon(func(cmd *cobra.Command, args []string, client api.Client) error {
 		kubeconfig, err := client.Kubeconfig(cmd.Context(), args[0], request)
 		if err != nil {

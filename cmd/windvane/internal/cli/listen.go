@@ -20,9 +20,16 @@ type listenFlags struct{ address, certFile, keyFile string }
 
 func (l *listenFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&l.address, "listen", defaultAddress, "the address for the web page, the API, webhooks, metrics and health; --once listens only if it is given")
-	flags.StringVar(&l.certFile, "tls-cert-file", "", "a certificate and its chain in PEM, to listen with TLS; it is read again when it changes")
-	flags.StringVar(&l.keyFile, "tls-key-file", "", "the key of --tls-cert-file, in PEM")
+	flags.StringVar(&l.address, "listen", defaultAddress, "the `ADDRESS` for the web page, the API, webhooks, metrics and health; --once listens only if it is given")
+	flags.StringVar(&l.certFile, "tls-cert-file", "", "a `FILE` with a certificate and its chain in PEM, to listen with TLS; it is read again when it changes")
+	flags.StringVar(&l.keyFile, "tls-key-file", "", "the `FILE` with the key of --tls-cert-file, in PEM")
+}
+
+func (l *listenFlags) check() error {
+	if (l.certFile == "") != (l.keyFile == "") {
+		return errors.New("--tls-cert-file and --tls-key-file go together. Give both, or neither")
+	}
+	return nil
 }
 
 func (d *daemon) serve(ctx context.Context, reconciler *reconcile.Reconciler) (stop func(), err error) {
@@ -35,9 +42,6 @@ func (d *daemon) serve(ctx context.Context, reconciler *reconcile.Reconciler) (s
 		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	serve, secure := httpServer.Serve, d.listen.certFile != ""
-	if secure != (d.listen.keyFile != "") {
-		return nil, errors.New("--tls-cert-file and --tls-key-file go together. Give both, or neither")
-	}
 	if secure {
 		if httpServer.TLSConfig, err = server.TLSConfig(d.listen.certFile, d.listen.keyFile, log); err != nil {
 			return nil, fmt.Errorf("--tls-cert-file and --tls-key-file: %w", err)

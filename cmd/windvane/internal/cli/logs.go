@@ -11,10 +11,14 @@ import (
 )
 
 func logsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "logs CLUSTER", Short: "Show what has been done to a cluster's stacks and machines, and the releases, repairs and hook output of its apps", Args: cobra.ExactArgs(1)}
-	serverFlag(cmd)
+	cmd := &cobra.Command{
+		Use:   "logs CLUSTER",
+		Short: "Show the logs of a cluster's stacks, machines and apps",
+		Long:  "Show what has been done to a cluster's stacks and machines, and the releases, repairs and hook output of its apps.\nThe newest entry is last.",
+	}
+	serverFlags(cmd)
 	unit := unitFlags(cmd)
-	format := choiceFlag(cmd, cmd.Flags(), "output", "o", "the format", "text", "json")
+	format := outputFlag(cmd)
 	cmd.RunE = withDaemon(func(cmd *cobra.Command, args []string, client api.Client) error {
 		entries, err := client.Logs(cmd.Context(), args[0], unit())
 		if err != nil {

@@ -29,16 +29,18 @@ func planCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan [DIR]",
 		Short: "Show what a folder would change, in all layers",
-		Long: "Show what a folder would change if it were pushed.\n\nThe daemon at --server plans it, which needs WINDVANE_API_TOKEN. Where none runs, or with\n" +
-			"--state-dir or --store alone, it is planned here from that store.",
-		Args: cobra.MaximumNArgs(1),
+		Long: "Show what a folder would change if it were pushed, and promoted to every cluster.\n\n" +
+			"The folder goes to the daemon at --server, without what Git ignores, which needs WINDVANE_API_TOKEN.\n" +
+			"Where no daemon runs, or with --state-dir or --store and no --server, it is planned here: from that\n" +
+			"store, or else as for a first run. Only then do the flags for OpenTofu and the network count.\n\n" +
+			"It exits with 1 if any part cannot be planned.",
 	}
 	flags := cmd.Flags()
-	serverFlag(cmd)
+	serverFlags(cmd)
 	environmentFlags(cmd, &request.environment)
-	flags.StringVar(&request.cluster, "cluster", "", "plan this cluster alone")
+	flags.StringVar(&request.cluster, "cluster", "", "only the cluster of this `NAME`")
 	exit := flags.Bool("exit-code", false, "exit with 2 if there are changes")
-	format := choiceFlag(cmd, flags, "output", "o", "the format", "text", "json", "markdown")
+	format := outputFlag(cmd, "markdown")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if request.dir, err = folder(args); err != nil {
 			return err
@@ -54,9 +56,9 @@ func planCommand() *cobra.Command {
 			printPlan(printer(cmd, cmd.OutOrStdout()), plan)
 		}
 		if err == nil && plan.Failed() {
-			return exitCode(1)
+			return exitFailed
 		} else if err == nil && *exit && plan.Changes() {
-			return exitCode(2)
+			return exitChanges
 		}
 		return err
 	}

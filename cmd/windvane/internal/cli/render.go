@@ -16,7 +16,8 @@ func renderCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "render [DIR] --cluster NAME",
 		Short: "Print a cluster's objects as YAML, with secrets masked",
-		Args:  cobra.MaximumNArgs(1),
+		Long: "Print the objects of a cluster's apps as YAML, with secrets masked. It needs no cluster, so a stack's\n" +
+			"output is shown as (known after apply). An app that cannot be rendered here is left out, with a warning.",
 	}
 	pick := appPicker(cmd, render.Options{MaskChartValues: true})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -49,8 +50,8 @@ func renderCommand() *cobra.Command {
 // appPicker adds the flags that name a cluster's apps, and returns a function that
 // renders them from a command's arguments.
 func appPicker(cmd *cobra.Command, options render.Options) func(args []string) ([]*spec.Unit, error) {
-	name := cmd.Flags().String("cluster", "", "the cluster")
-	app := cmd.Flags().String("app", "", "this app alone")
+	name := cmd.Flags().String("cluster", "", "the `NAME` of the cluster")
+	app := cmd.Flags().String("app", "", "only the app of this `NAME`")
 	_ = cmd.MarkFlagRequired("cluster") // the flag exists
 	renderFolder := folderRenderer(cmd, options)
 	return func(args []string) ([]*spec.Unit, error) {

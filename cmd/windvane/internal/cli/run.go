@@ -34,27 +34,29 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run --repo URL",
 		Short: "Run the daemon",
-		Long: "Run the daemon.\n\nSecrets come from the environment: SOPS_AGE_KEY_FILE, WINDVANE_GIT_TOKEN, WINDVANE_SSH_KEY,\n" +
+		Long: "Run the daemon. It logs to standard error, and stops on SIGTERM or Ctrl-C.\n\n" +
+			"With --once it reconciles, pushes status, does one round for the forge and notifications, and prints the\n" +
+			"status. On a terminal it then shows progress in place of the log.\n\nSecrets come from the environment: SOPS_AGE_KEY_FILE, WINDVANE_GIT_TOKEN, WINDVANE_SSH_KEY,\n" +
 			"WINDVANE_SSH_PASSPHRASE, WINDVANE_API_TOKEN, WINDVANE_WEBHOOK_SECRET, WINDVANE_FORGE_TOKEN,\n" +
 			"WINDVANE_GITHUB_APP_KEY, WINDVANE_SLACK_URL, WINDVANE_NOTIFY_URL and WINDVANE_NOTIFY_SECRET.\n" +
-			"Each of Windvane's is also read from the file in NAME_FILE.",
-		Args: cobra.NoArgs,
+			"Each of Windvane's is also read from the file that NAME_FILE names.",
 		RunE: func(cmd *cobra.Command, _ []string) error { return d.run(cmd) },
 	}
 	o, flags := &d.options, cmd.Flags()
-	flags.StringVar(&o.Repo.URL, "repo", "", "the cluster repo: an https or ssh URL, or a local path")
-	flags.StringVar(&o.Branch, "branch", "", "the branch to track (default the remote's)")
-	flags.StringVar(&o.Path, "path", ".", "the folder of the repo that holds clusters/")
-	flags.StringVar(&o.StatusBranch, "status-branch", "windvane/status", "the branch to commit status to; empty turns it off")
+	flags.StringVar(&o.Repo.URL, "repo", "", "the cluster repo: an https or ssh `URL`, or a local path")
+	flags.StringVar(&o.Branch, "branch", "", "the `BRANCH` to track (default the remote's)")
+	flags.StringVar(&o.Path, "path", ".", "the `DIR` in the repo that holds clusters/")
+	flags.StringVar(&o.StatusBranch, "status-branch", "windvane/status", "the `BRANCH` to commit status to; empty turns it off")
+	allowEmpty(flags, "status-branch")
 	flags.DurationVar(&o.Interval, "interval", time.Minute, "the time between polls")
 	flags.DurationVar(&o.Resync, "resync", 10*time.Minute, "the time between full checks of stacks and apps")
 	flags.IntVar(&o.Concurrency, "concurrency", kubeclient.DefaultConcurrency, "the most requests to have open at each API server, beside watches")
-	flags.BoolVar(&o.Once, "once", false, "reconcile once, then exit: 0 if all is Ready, 1 if something failed, else 3")
+	flags.BoolVar(&o.Once, "once", false, "reconcile once, then exit: 0 if every cluster is Ready or Destroyed, 1 if something failed, else 3")
 	flags.BoolVar(&o.TakeOver, "take-over", false, "take clusters from another installation of Windvane")
-	flags.StringSliceVar(&o.ApproveBy, "approve-by", []string{"review", "api", "trailer"}, "the ways to approve held steps")
+	flags.StringSliceVar(&o.ApproveBy, "approve-by", []string{"review", "api", "trailer"}, "the `WAYS` to approve held steps")
 	d.listen.add(cmd)
-	flags.StringVar(&d.autoscalerListen, "autoscaler-listen", "", "the address on which to serve the clusters' autoscalers (default none)")
-	flags.StringVar(&o.AutoscalerAddress, "autoscaler-address", "", "the HOST:PORT at which clusters reach that (default the same)")
+	flags.StringVar(&d.autoscalerListen, "autoscaler-listen", "", "the `ADDRESS` on which to serve the clusters' autoscalers (default none)")
+	flags.StringVar(&o.AutoscalerAddress, "autoscaler-address", "", "the `HOST:PORT` at which clusters reach --autoscaler-listen (default the same)")
 	flags.DurationVar(&o.LeaseDuration, "lease-duration", 30*time.Second, "how long a replica's Lease must go unrenewed before another takes it")
 	flags.DurationVar(&o.LeaseRenewDeadline, "lease-renew-deadline", 20*time.Second, "how long a replica goes on working without having renewed a Lease")
 	flags.DurationVar(&o.LeaseRetryPeriod, "lease-retry-period", 5*time.Second, "the time between renewals of a Lease")
@@ -88,8 +90,8 @@ func (d *daemon) logger(out io.Writer, level slog.Leveler) *slog.Logger {
 }
 
 func (d *daemon) run(cmd *cobra.Command) (err error) {
-	if d.options.Repo.URL == "" {
-		return errors.New("--repo is empty. Give the cluster repo's URL or path")
+	if err := d.listen.check(); err != nil {
+		return err
 	}
 	self, err := os.Executable()
 	if err = errors.Join(err, d.readSecrets(cmd)); err != nil {
@@ -162,9 +164,9 @@ func outcome(status api.Status) error {
 	}
 	switch {
 	case len(status.Problems) > 0 || some(func(phase api.Phase) bool { return phase == api.Failed }):
-		return exitCode(1)
+		return exitFailed
 	case some(func(phase api.Phase) bool { return phase != api.Ready && phase != api.Destroyed }):
-		return exitCode(3)
+		return exitUnsettled
 	}
 	return nil
 }

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/windvane-dev/windvane/apply"
 	"github.com/windvane-dev/windvane/cmd/windvane/internal/terminal"
@@ -19,23 +17,23 @@ const stateUsage = `  list                 the address of each resource and data
   rm ADDRESS...        forget resources, and leave them in place
   mv FROM TO           give a resource or a module another address
   import ADDRESS ID    take in something that exists
-  pull                 print the state, with its secrets in plaintext
+  pull                 print the state as JSON, with its secrets in plaintext
   push FILE            replace the state with a file, or with - standard input`
 
 func stateCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "state CLUSTER STACK list|rm|mv|import|pull|push",
+		Use:   "state CLUSTER STACK OPERATION [ARGUMENT...]",
 		Short: "Read or repair the OpenTofu state of a stack",
 		Long: "Read or repair the OpenTofu state of a stack. It waits for the stack's lock, and needs WINDVANE_API_TOKEN.\n" +
-			"In place of STACK, pool/POOL, network/PROVIDER/REGION and dns/NAME are the states of a built cluster.\n\n" + stateUsage,
-		Args: cobra.MinimumNArgs(3),
+			"In place of STACK, pool/POOL, network/PROVIDER/REGION and dns/NAME are the states of a built cluster.\n" +
+			"OPERATION is one of these:\n\n" + stateUsage,
 	}
 	var request api.StateRequest
-	serverFlag(cmd)
+	serverFlags(cmd)
 	byFlag(cmd, &request.By)
 	cmd.Flags().BoolVar(&request.Force, "force", false, "push a state that is older than the stack's, or unrelated to it")
 	cmd.Flags().BoolVar(&request.Previous, "previous", false, "pull the state from before the last apply or edit")
-	format := choiceFlag(cmd, cmd.Flags(), "output", "o", "the format", "text", "json")
+	format := outputFlag(cmd)
 	cmd.RunE = withDaemon(func(cmd *cobra.Command, args []string, client api.Client) error {
 		if err := readStateArguments(cmd, &request, args[2], args[3:]); err != nil {
 			return err
@@ -74,8 +72,7 @@ func readStateArguments(cmd *cobra.Command, request *api.StateRequest, operation
 		if err != nil {
 			return err
 		}
-		// PowerShell redirects to UTF-16.
-		if request.State, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err != nil || !json.Valid(request.State) {
+		if request.State = toUTF8(content); !json.Valid(request.State) {
 			return fmt.Errorf("%s is not JSON. Give it a state as `pull` prints one", args[0])
 		}
 		request.Addresses = nil

@@ -14,10 +14,14 @@ import (
 )
 
 func statusCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "status [CLUSTER]", Short: "Show how a daemon's clusters stand", Args: cobra.MaximumNArgs(1)}
-	serverFlag(cmd)
-	format := choiceFlag(cmd, cmd.Flags(), "output", "o", "the format", "text", "json")
-	watch := cmd.Flags().BoolP("watch", "w", false, "keep showing it as it changes")
+	cmd := &cobra.Command{
+		Use:   "status [CLUSTER]",
+		Short: "Show how a daemon's clusters stand",
+		Long:  "Show how a daemon's clusters stand. It exits with 0 whatever their phase: for a verdict, use `windvane sync --wait`.",
+	}
+	serverFlags(cmd)
+	format := outputFlag(cmd)
+	watch := cmd.Flags().BoolP("watch", "w", false, "keep showing it as it changes; in JSON, each change is one line")
 	cmd.RunE = withDaemon(func(cmd *cobra.Command, args []string, client api.Client) error {
 		if *watch {
 			return watchStatus(cmd, client, args, *format)
@@ -150,11 +154,4 @@ func printAppDetails(p *terminal.Printer, app api.App) {
 		}
 		p.Lines("      ", terminal.Yellow, line)
 	}
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

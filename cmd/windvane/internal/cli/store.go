@@ -18,10 +18,21 @@ func storeFlags(cmd *cobra.Command, environment *reconcile.Environment) {
 	flags := cmd.Flags()
 	home, _ := os.UserHomeDir() // without one, the default is under the working directory
 	stateHome := cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state"))
-	flags.StringVar(&environment.StateDir, "state-dir", filepath.Join(stateHome, "windvane"), "the folder for the store, OpenTofu state and caches")
+	flags.StringVar(&environment.StateDir, "state-dir", filepath.Join(stateHome, "windvane"), "the `DIR` for the store, OpenTofu state and caches")
 	choiceFlag(cmd, flags, "store", "", "where the store and OpenTofu state are: in the state dir, or in Secrets for replicas", "dir", "kubernetes")
-	flags.String("store-context", "", "the kubeconfig context for --store kubernetes (default the pod's service account, or else the current one)")
-	flags.String("store-namespace", "", "the namespace for --store kubernetes (default the pod's, or the context's)")
+	flags.String("store-context", "", "the `NAME` of the kubeconfig context for --store kubernetes (default the pod's service account, or else the current one)")
+	flags.String("store-namespace", "", "the `NAMESPACE` for --store kubernetes (default the pod's, or the context's)")
+}
+
+// environmentFlags are for the commands that plan.
+func environmentFlags(cmd *cobra.Command, environment *reconcile.Environment) {
+	flags := cmd.Flags()
+	storeFlags(cmd, environment)
+	accessFlags(cmd, &environment.Repo)
+	flags.StringVar(&environment.SnapshotDir, "snapshot-dir", "", "the `DIR` for snapshots of built clusters' etcd (default snapshots in the state dir)")
+	flags.StringVar(&environment.Tofu, "tofu", "", "the `PROGRAM` for stacks (default tofu, or else terraform)")
+	flags.StringSliceVar(&environment.PassEnv, "pass-env", nil, "`NAMES` of variables to let through to OpenTofu")
+	flags.StringSliceVar(&environment.AllowExec, "allow-exec", nil, "`COMMANDS` that a kubeconfig from the repo may run")
 }
 
 // findStore adds to [storeFlags] the way to the store, and the keys to it.

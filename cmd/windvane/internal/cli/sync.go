@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -15,6 +16,9 @@ import (
 
 // refetchInterval is for a commit that the daemon has yet to find, as when it reads a mirror of the repo.
 const refetchInterval = 5 * time.Second
+
+// fullHash is checked here too, so that --now does nothing for a command that will fail.
+var fullHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
 
 type syncer struct {
 	client   api.Client
@@ -27,24 +31,22 @@ func syncCommand() *cobra.Command {
 		Use:   "sync [CLUSTER]",
 		Short: "Have the daemon fetch now, and try again what has failed",
 		Long:  "Have the daemon fetch now, and try again what has failed. It needs WINDVANE_API_TOKEN.",
-		Args:  cobra.MaximumNArgs(1),
 	}
 	var s syncer
 	flags := cmd.Flags()
-	serverFlag(cmd)
+	serverFlags(cmd)
 	byFlag(cmd, &s.request.By)
-	format := choiceFlag(cmd, flags, "output", "o", "the format", "text", "json")
+	format := outputFlag(cmd)
 	flags.BoolVar(&s.request.Now, "now", false, "skip soak and windows for the commit at hand; never a gate")
 	wait := flags.Bool("wait", false, "wait until nothing is under way, then exit: 0 if all is Ready, 1 if something failed, else 3")
-	flags.StringVar(&s.revision, "revision", "", "with --wait, wait for this commit, by its full hash, also through soak and windows")
+	flags.StringVar(&s.revision, "revision", "", "with --wait, wait for the commit of this full `HASH`, also through soak and windows")
 	timeout := flags.Duration("timeout", time.Hour, "exit with 3 after this long")
 	cmd.RunE = withDaemon(func(cmd *cobra.Command, args []string, client api.Client) error {
-		// A script's unset variable must not reach every cluster, or pass for any commit.
 		switch s.client, s.request.Cluster = client, append(args, "")[0]; {
-		case len(args) > 0 && s.request.Cluster == "":
-			return errors.New("CLUSTER is empty. Name one, or leave it out for all of them")
-		case flags.Changed("revision") && (s.revision == "" || !*wait):
-			return errors.New("--revision takes a commit's full hash, and goes with --wait")
+		case s.revision != "" && (!*wait || !fullHash.MatchString(s.revision)):
+			return errors.New("--revision takes a commit's full hash, as `git rev-parse HEAD` prints it, and goes with --wait")
+		case *timeout <= 0:
+			return errors.New("--timeout must be longer than zero")
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), *timeout)
 		defer cancel()
@@ -55,7 +57,7 @@ func syncCommand() *cobra.Command {
 		}
 		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Gave up waiting after %s; the daemon goes on.\n", *timeout)
-			if verdict, err = exitCode(3), nil; status.Revision == "" {
+			if verdict, err = exitUnsettled, nil; status.Revision == "" {
 				return verdict
 			}
 		}
@@ -75,7 +77,7 @@ func (s syncer) wait(ctx context.Context, status api.Status) (_ api.Status, verd
 	// The next answer may be from a replica that has yet to fetch what the first one had.
 	revision := cmp.Or(s.revision, status.Revision)
 	if revision == "" {
-		return status, exitCode(3), nil
+		return status, exitUnsettled, nil
 	}
 	for fetched := time.Now(); ; {
 		var rollout api.Rollout
@@ -121,9 +123,9 @@ func (s syncer) judge(rollout api.Rollout) (done bool, verdict error) {
 	case concerned > 0 && lacking == 0:
 		return true, nil
 	case failed:
-		return !busy, exitCode(1)
+		return !busy, exitFailed
 	}
-	return rollout.Fetched && !busy && !coming, exitCode(3)
+	return rollout.Fetched && !busy && !coming, exitUnsettled
 }
 
 // promotes reports whether a cluster waits for a commit that time alone may bring.

@@ -25,7 +25,6 @@ func validateCommand() *cobra.Command {
 		Use:   "validate [DIR]",
 		Short: "Check a cluster repo, with no cluster",
 		Long:  "Check a cluster repo, with no cluster. Without the key to the secrets, or without the network, it checks all that it can.",
-		Args:  cobra.MaximumNArgs(1),
 	}
 	renderFolder := folderRenderer(cmd, render.Options{NetworkOptional: true})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -57,7 +56,7 @@ func validateCommand() *cobra.Command {
 // and prints the warnings. Someone who has named a key means it to be the right one.
 func folderRenderer(cmd *cobra.Command, options render.Options) func(args []string) (*spec.Fleet, error) {
 	var access gitsource.Options
-	networkFlags(cmd.Flags(), &access)
+	accessFlags(cmd, &access)
 	return func(args []string) (*spec.Fleet, error) {
 		dir, err := folder(args)
 		if err != nil {
@@ -96,5 +95,5 @@ func reportProblems(cmd *cobra.Command, problems spec.Problems) error {
 	p := printer(cmd, cmd.ErrOrStderr())
 	p.Lines("", terminal.Plain, strings.Join(lines, "\n"))
 	p.Lines("", terminal.Red, count(len(lines), "problem")+".")
-	return exitCode(1)
+	return exitFailed
 }

@@ -3,6 +3,7 @@
 package terminal
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -26,6 +27,18 @@ const (
 	Cyan   Style = "36"
 )
 
+// Stream keeps the first error of a writer, so that no print has to be checked.
+type Stream struct {
+	io.Writer
+	Err error
+}
+
+func (s *Stream) Write(text []byte) (int, error) {
+	n, err := s.Writer.Write(text)
+	s.Err = cmp.Or(s.Err, err)
+	return n, err
+}
+
 // Printer writes to one stream.
 type Printer struct {
 	out    io.Writer
@@ -45,8 +58,19 @@ func (p *Printer) To(out io.Writer) *Printer { return &Printer{out: out, colour:
 
 // Interactive reports whether the stream is a terminal that can redraw.
 func (p *Printer) Interactive() bool {
-	file, ok := p.out.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+	return term.IsTerminal(p.descriptor()) && os.Getenv("TERM") != "dumb"
+}
+
+// descriptor is -1 for a stream that is no file.
+func (p *Printer) descriptor() int {
+	out := p.out
+	if stream, ok := out.(*Stream); ok {
+		out = stream.Writer
+	}
+	if file, ok := out.(*os.File); ok {
+		return int(file.Fd())
+	}
+	return -1
 }
 
 // Paint returns text in a style, with nothing in it that a terminal would obey.
@@ -75,10 +99,8 @@ func (p *Printer) Lines(indent string, style Style, text string) {
 
 // Redraw replaces the lines of the call before. It shows what fits the screen.
 func (p *Printer) Redraw(lines []string) {
-	if file, ok := p.out.(*os.File); ok {
-		if _, height, err := term.GetSize(int(file.Fd())); err == nil && height > 2 && len(lines) >= height {
-			lines = append(lines[:height-2:height-2], fmt.Sprintf("and %d more", len(lines)-height+2))
-		}
+	if _, height, err := term.GetSize(p.descriptor()); err == nil && height > 2 && len(lines) >= height {
+		lines = append(lines[:height-2:height-2], fmt.Sprintf("and %d more", len(lines)-height+2))
 	}
 	var text strings.Builder
 	if p.drawn > 0 {
