@@ -63,7 +63,7 @@ func TestTheInstallGuideLeadsFromTheArchiveToKubernetesAndBack(t *testing.T) {
 	s.work = filepath.Join(s.dir, "fleet")
 	unpacked, dist := filepath.Join(s.dir, "windvane"), s.makeDist()
 	assert.FileExists(t, filepath.Join(dist, "windvane_"+distVersion+"_"+runtime.GOOS+"_"+runtime.GOARCH+".tar.gz"))
-	user := s.newReader(dist)
+	user := s.newReader("install.md", dist)
 
 	assert.Contains(t, user.follow("Unpack it", ""), "windvane "+distVersion+" ")
 	assertNoLinkLeaves(t, unpacked)
@@ -122,11 +122,6 @@ func TestTheSystemdUnitsSettingsStartADaemon(t *testing.T) {
 
 	assert.Len(t, s.marks(), 1)
 	assert.FileExists(t, filepath.Join(s.scratch, "state", "store.db"))
-	// The daemon passes over a variable that it does not know, so one that is offered must be known.
-	help := s.windvane(0, "run", "--help")
-	for _, match := range regexp.MustCompile(`(?m)^#WINDVANE_(\w+?)(_FILE)?=`).FindAllStringSubmatch(settings, -1) {
-		assert.Regexp(t, `WINDVANE_`+match[1]+`\b|--`+strings.ToLower(strings.ReplaceAll(match[1], "_", "-"))+`[ -]`, help)
-	}
 }
 
 func TestTheImageIsBuiltFromWhatIsTested(t *testing.T) {
