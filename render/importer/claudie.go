@@ -119,7 +119,7 @@ func (c *claudie) cluster(from *value) {
 	balancers := newMap()
 	for _, balancer := range c.manifest.list("loadBalancers.clusters") {
 		if balancer.peek("targetedK8s") == from.peek("name") {
-			name := unique(label(balancer.str("name")), func(name string) bool { return balancers.child(name) != nil })
+			name := unique(label(balancer.str("name")), balancers.hasKey)
 			balancers.put(name, c.balancer(s, balancer))
 		}
 	}
@@ -139,7 +139,7 @@ func (c *claudie) cluster(from *value) {
 
 // standInControlPlane keeps the rest of a cluster whose control planes are in a cloud with no template.
 func (c *claudie) standInControlPlane(s *site, from *value) {
-	at, name := from.where("pools.control"), unique("control", func(name string) bool { return s.pools.child(name) != nil })
+	at, name := from.where("pools.control"), unique("control", s.pools.hasKey)
 	c.check(at, "none of these control planes is carried over. The pool %s stands in for them, with one host to fill in", name)
 	s.pools.put(name, newMap().set("role", text(string(spec.RoleControlPlane))).
 		set("sshKey", c.fillIn(s.name+"-control", "privateKey", "the SSH key for root on a control plane", at)).
@@ -207,100 +207,4 @@ func (c *claudie) proxy(s *site, cluster *value) *value {
 		}
 	}
 	return newMap().set("mode", text(string(mode))).set("url", text(address)).set("noProxy", texts(direct...))
-}
-
-func (c *claudie) balancer(s *site, from *value) *value {
-	from.take("targetedK8s")
-	var ports []*value
-	for _, item := range from.list("roles") {
-		if port := c.port(s, item, ports); port != nil {
-			ports = append(ports, port)
-		}
-	}
-	var pools []string
-	if len(ports) > 0 {
-		for _, item := range from.list("pools") {
-			pools = append(pools, c.pool(s, item, spec.RoleLoadBalancer))
-		}
-	}
-	if texts(pools...) == nil {
-		c.leftOut(from.take("").at, "the load balancer %s: none of its pools, or none of its roles, is carried over", from.peek("name"))
-		return nil
-	}
-	return newMap().set("pools", texts(pools...)).set("ports", listOf(ports...)).set("dns", c.dns(from.get("dns")))
-}
-
-func (c *claudie) port(s *site, item *value, others []*value) *value {
-	role := named(c.manifest.list("loadBalancers.roles"), "name", item.str(""))
-	if role == nil {
-		c.leftOut(item.at, "there is no role %s under spec.loadBalancers.roles", item.text)
-		return nil
-	}
-	role.take("name")
-	forward := spec.Forward{Port: spec.Port(role.intOr("port", 0)), Protocol: spec.Protocol(strings.ToLower(cmp.Or(role.str("protocol"), "tcp")))}
-	forward.TargetPort = spec.Port(role.intOr("targetPort", int(forward.Port)))
-	// A role can be in the load balancers of several clusters, and name the pools of all.
-	for _, pool := range role.strs("targetPools") {
-		forward.TargetPools = append(forward.TargetPools, s.nodes[pool]...)
-	}
-	port := newMap().set("port", integer(int(forward.Port))).set("targetPort", integer(int(forward.TargetPort))).set("protocol", text(string(forward.Protocol)))
-	taken := slices.ContainsFunc(others, func(other *value) bool {
-		return equal(other.get("port"), port.get("port")) && equal(other.get("protocol"), port.get("protocol"))
-	})
-	switch err := cmp.Or(forward.Port.Check(), forward.TargetPort.Check(), forward.Protocol.Check()); {
-	case err != nil:
-		c.leftOut(role.at, "the role %s: %v", item.text, err)
-	case taken || forward.Port == 22 && forward.Protocol == spec.TCP:
-		c.leftOut(item.at, "the role %s: its port is taken on this load balancer, by another role or by SSH", item.text)
-	case len(forward.TargetPools) == 0:
-		c.leftOut(item.at, "the role %s: the cluster %s has none of its targetPools", item.text, s.name)
-	default:
-		// Claudie's default is on only where a role has no settings at all, and it never holds for UDP or the API.
-		proxied := role.boolOr("settings.proxyProtocol", role.get("settings") == nil) && forward.Protocol == spec.TCP && !forward.IsAPI()
-		return port.set("targetPools", texts(forward.TargetPools...)).set("proxyProtocol", flag(proxied)).set("sticky", flag(role.on("settings.stickySessions")))
-	}
-	return nil
-}
-
-func (c *claudie) dns(from *value) *value {
-	if from.isEmpty() {
-		return nil
-	}
-	dns := spec.DNS{Zone: spec.Domain(from.str("dnsZone"))}
-	dns.Hostname = strings.TrimSuffix(strings.TrimSuffix(from.str("hostname"), "."), "."+dns.Zone.Bare())
-	if err := cmp.Or(dns.Zone.Check(), dns.Check()); err != nil {
-		c.leftOut(from.take("").at, "this name: %v", err)
-		return nil
-	}
-	provider, _ := c.provider(from.get("provider"), "")
-	if provider == "" {
-		c.leftOut(from.take("").at, "this name, since its provider is not carried over. Point it at the load balancer's machines yourself")
-		return nil
-	}
-	if dns.Hostname == "" {
-		c.check(from.at, "Claudie chose a random hostname, and here it is LOADBALANCER.CLUSTER")
-	} else {
-		c.check(from.where("hostname"), "while Claudie's cluster runs it has this name, and the two would fight over it. Use another until you switch")
-	}
-	return newMap().set("provider", text(provider)).set("zone", text(dns.Zone.Bare())).set("hostname", text(dns.Hostname))
-}
-
-const ownTemplates = "the built-in template is used. If you have changed Claudie's, see the inputs in docs/clouds.md, or docs/templates.md"
-
-var claudieFields = reasons{
-	"TemplateGitReference spec.providers.templates spec.providers.templatesRef": ownTemplates,
-
-	"Setting spec.loadBalancers.roles.settingsRef spec.loadBalancers.roles.envoyProxy": "load balancers run HAProxy, so Envoy's settings do not apply",
-
-	"metadata.labels metadata.annotations":             "a definition is no object in a cluster. Give the Cluster labels, if Apps should select it by them",
-	"spec.loadBalancers.clusters.dns.alternativeNames": "a load balancer has one name. Make the others CNAMEs of it",
-	"spec.kubernetes.clusters.installationProxy":       "the cluster has no proxy. Set build.proxy",
-	"spec.nodePools.dynamic.machineSpec":               "here the machine's type alone says what it has",
-	"spec.nodePools.dynamic.storageDiskSize":           "as in Claudie, only workers get a disk for storage",
-	"spec.nodePools.dynamic.spot":                      "this cloud's template has no spot machines",
-
-	"spec.nodePools.dynamic.providerSpec.externalNetworkName": "only OpenStack has external networks",
-
-	"spec.nodePools.dynamic.labels spec.nodePools.dynamic.annotations spec.nodePools.dynamic.taints " +
-		"spec.nodePools.static.labels spec.nodePools.static.annotations spec.nodePools.static.taints": "only the nodes of Kubernetes have these, and only as text",
 }

@@ -83,8 +83,7 @@ func (c *claudie) provider(written *value, region string) (name, kind string) {
 
 // pool makes one more of the pool that is named, as Claudie does for each mention. It returns its name, if it is carried over.
 func (c *claudie) pool(s *site, written *value, role spec.Role) string {
-	name := label(written.str(""))
-	name = unique(strings.TrimRight(name[:min(len(name), 50)], "-"), func(name string) bool { return s.pools.child(name) != nil })
+	name := poolName(written.str(""), s.pools)
 	body, own := newMap().set("role", text(string(role))), newMap()
 	from := named(c.manifest.list("nodePools.dynamic"), "name", written.text)
 	carried := false
@@ -154,10 +153,7 @@ func (c *claudie) staticPool(s *site, from, body *value, name string) bool {
 	return true
 }
 
-var (
-	availabilityDomain = regexp.MustCompile(`(?i)-(ad-\d)$`)
-	oldUbuntu          = regexp.MustCompile(`(?i)ubuntu.*\b(18|20)[._]?04`)
-)
+var availabilityDomain = regexp.MustCompile(`(?i)-(ad-\d)$`)
 
 func (c *claudie) dynamicPool(s *site, from, body, labels *value) bool {
 	// Azure's regions also go by names such as West Europe.

@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
-	kubeyaml "sigs.k8s.io/yaml"
 )
 
 // originAnnotation carries through a build which document an object is from.
@@ -178,18 +177,6 @@ func normalize(v *value) {
 	case tagNull:
 		v.text = ""
 	}
-}
-
-// asYAML reads text as Kubernetes' tools do, and returns nil if it is no YAML.
-func asYAML(s string) *value {
-	encoded, err := kubeyaml.YAMLToJSON([]byte(s))
-	if err != nil {
-		return nil
-	}
-	documents, _ := parse("", encoded)
-	read := cmp.Or(append(documents, scalar(tagNull, ""))...)
-	read.each(func(v *value) { v.style = 0 })
-	return read
 }
 
 // writers lists an object's document, the patches with its name, and then those that a target may have led to it.

@@ -33,14 +33,6 @@ func (f *flux) sourceOf(user *object, ref *value) *object {
 	return nil
 }
 
-// named finds an item by one of its fields.
-func named(items []*value, field, name string) *value {
-	if i := slices.IndexFunc(items, func(item *value) bool { return item.peek(field) == name }); i >= 0 {
-		return items[i]
-	}
-	return nil
-}
-
 // useSource is sourceOf, and marks both.
 func (f *flux) useSource(user *object, ref *value) *object {
 	ref.pick("apiVersion", "kind", "name", "namespace")

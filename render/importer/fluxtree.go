@@ -206,15 +206,6 @@ func isKustomizationField(key string) bool {
 	})
 }
 
-// filter keeps some entries of a list, and reports whether there are any.
-func filter(k *value, field string, keep func(entry *value) bool) bool {
-	if list := k.get(field); list.isList() && len(list.items) > 0 {
-		list.items = slices.DeleteFunc(list.items, func(entry *value) bool { return !keep(entry) })
-		k.put(field, list.orNil())
-	}
-	return len(k.list(field)) > 0
-}
-
 func (c *collector) resource(dir string, entry *value, r role) bool {
 	name := path.Join(dir, entry.text)
 	switch {
@@ -299,76 +290,4 @@ func stub(group, kind, name string) *value {
 		group = "source.toolkit.fluxcd.io"
 	}
 	return newMap().set("apiVersion", text(group+"/v1")).set("kind", text(kind)).set("metadata.name", text(name))
-}
-
-func (c *collector) generator(dir, kind string, g *value) bool {
-	if !g.isMap() {
-		return true
-	}
-	for _, literal := range g.list("literals") {
-		if key, rest, _ := strings.Cut(literal.text, "="); (kind == "Secret" || isSecretName(key)) && !hasToken(literal) && !standIn.MatchString(rest) {
-			if len(rest) > 1 && rest[0] == rest[len(rest)-1] && strings.ContainsAny(rest[:1], `"'`) {
-				rest = rest[1 : len(rest)-1]
-			}
-			literal.text = literalOf(pair{key, c.word(token{file: g.peek("name"), key: key, value: scalar(tagText, c.reveal(rest)), at: literal.at})}).text
-			uncomment(g)
-		}
-	}
-	dropped := c.drop(stub("", kind, g.peek("name")))
-	for _, entry := range slices.Concat(g.list("files"), g.list("envs")) {
-		if !dropped && isRemoteInput(entry) {
-			c.remotes = append(c.remotes, entry)
-		}
-	}
-	inlineInputs(dir, g, func(key, name string, at spec.Position) ([]pair, bool) {
-		data, err := c.readFile(name, at)
-		c.touched[name] = true
-		if err != nil || dropped {
-			return nil, c.fail(err)
-		}
-		if kind != "Secret" && !isSOPS(data) && !c.hasSecret(data) {
-			c.files[name] = cmp.Or(c.files[name], &file{source: source{raw: data}})
-			return nil, false
-		}
-		pairs, err := c.generatorInput(g.peek("name"), key, name, data, kind == "Secret")
-		if err != nil {
-			c.leftOut(at, "%v, and cannot be kept under secrets/. Copy it, encrypt it with sops, and list it in the generator again", err)
-		}
-		return pairs, true
-	})
-	return !dropped
-}
-
-// isRemoteInput tells a generator's URL, with or without a key before it.
-func isRemoteInput(entry *value) bool {
-	_, name, _ := strings.Cut(entry.text, "=")
-	return remote.MatchString(entry.text) || remote.MatchString(name)
-}
-
-// literalOf has quotes, since kustomize takes one pair of them away.
-func literalOf(p pair) *value { return text(p.key + `="` + p.text + `"`) }
-
-// inlineInputs turns those of a generator's files that read answers for into literals.
-func inlineInputs(dir string, g *value, read func(key, name string, at spec.Position) ([]pair, bool)) {
-	if g.peek("env") != "" {
-		g.push("envs", g.get("env")).put("env", nil)
-	}
-	for _, field := range []string{"envs", "files"} {
-		filter(g, field, func(entry *value) bool {
-			if isRemoteInput(entry) {
-				return true
-			}
-			key, name, keyed := strings.Cut(entry.text, "=")
-			if field == "envs" {
-				key, name = "", entry.text
-			} else if !keyed {
-				key, name = path.Base(entry.text), entry.text
-			}
-			pairs, inline := read(key, path.Join(dir, name), entry.at)
-			for _, p := range pairs {
-				g.push("literals", literalOf(p))
-			}
-			return !inline
-		})
-	}
 }

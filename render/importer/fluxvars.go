@@ -60,27 +60,6 @@ func (f *flux) oneLine(s string) string {
 	return f.changeSecrets(strings.ReplaceAll(s, "\n", ""), func(secret string) *value { return typed(strings.ReplaceAll(secret, "\n", "")) })
 }
 
-// changeSecrets swaps each token for one with a changed value.
-func (j *job) changeSecrets(s string, change func(secret string) *value) string {
-	return tokenWord.ReplaceAllStringFunc(s, func(word string) string {
-		old := j.token(word)
-		if old == nil || old.value == nil {
-			return word
-		}
-		changed := *old
-		changed.reference, changed.value = "", change(old.value.text)
-		return j.word(changed)
-	})
-}
-
-// typed is a number or a bool if that has the same text.
-func typed(s string) *value {
-	if read := asYAML(s); read.isScalar() && read.text == s {
-		return scalar(read.tag, s)
-	}
-	return scalar(tagText, s)
-}
-
 // dataOf returns the keys of a ConfigMap or a Secret, decoded. Those of a Secret are tokens.
 func (f *flux) dataOf(o *object) *value {
 	data := newMap()
@@ -216,13 +195,18 @@ func (s *variables) applies(v *value) bool {
 	return s != nil && v.tag == tagText && expression.MatchString(s.reveal(v.text))
 }
 
-// apply puts the values into an object.
-func (s *variables) apply(v *value) {
+// applyToKeys always puts in the values, since a key takes no reference.
+func (s *variables) applyToKeys(v *value) {
 	for _, key := range v.keys {
 		if s.applies(key) {
 			key.text = s.expand(key.text, v.at, literally)
 		}
 	}
+}
+
+// apply puts the values into an object.
+func (s *variables) apply(v *value) {
+	s.applyToKeys(v)
 	for _, item := range v.items {
 		s.apply(item)
 	}
@@ -235,11 +219,7 @@ func (s *variables) apply(v *value) {
 // refer puts references to a cluster's vars in place of the expressions, or of the values that apply gave.
 func (s *variables) refer(v *value, c *cluster) {
 	if v.template == "" {
-		for _, key := range v.keys {
-			if s.applies(key) {
-				key.text = s.expand(key.text, v.at, literally)
-			}
-		}
+		s.applyToKeys(v)
 		for _, item := range v.items {
 			s.refer(item, c)
 		}

@@ -4,6 +4,12 @@
 // Two invariants hold for every format. Reading a field marks it, and whatever has
 // no mark at the end is reported. A secret is swapped for a token as soon as it is
 // parsed, so no later step can write or print it.
+//
+// Start at [Claudie], [Radiant] or [Flux]. Each has the files that begin with its name.
+// The first two read one document, field by field. The last does what Flux would:
+// it finds each cluster's root (fluxroots.go), builds each Kustomization as a layer
+// (fluxlayer.go), and makes Apps of the HelmReleases and of what else a layer has
+// (fluxhelm.go, fluxkustomization.go). All read and write through value.go.
 package importer
 
 import (
@@ -52,24 +58,6 @@ type job struct {
 func newJob(in Input) *job {
 	return &job{Input: in, repo: Repo{Files: map[string][]byte{}, Secrets: map[string][]byte{}}, stored: map[string]*value{}}
 }
-
-// dir is the input, or the folder that it is in.
-func (j *job) dir() string {
-	if j.isDir(j.Path) {
-		return j.Path
-	}
-	return path.Dir(j.Path)
-}
-
-// enter makes a folder that holds the input the root of all paths.
-func (j *job) enter(dir string) {
-	if dir != "." {
-		j.Tree, _ = fs.Sub(j.Tree, dir) // the name is valid
-		j.Path, j.Folder = path.Join(".", strings.TrimPrefix(j.Path, dir)), path.Base(dir)
-	}
-}
-
-func (j *job) shownPath() string { return path.Join(j.Folder, j.Path) }
 
 func (j *job) leftOut(at spec.Position, format string, args ...any) {
 	j.repo.leftOut = append(j.repo.leftOut, note{at: at, text: fmt.Sprintf(format, args...)})

@@ -212,8 +212,7 @@ func (r *radiant) pool(from, pools *value) {
 		r.addTaint(body, taint, from.where("taints"))
 	}
 	r.keepControlPlaneTaint(body)
-	name := label(cmp.Or(written, string(role)))
-	pools.put(unique(strings.TrimRight(name[:min(len(name), 50)], "-"), func(name string) bool { return pools.child(name) != nil }), body)
+	pools.put(poolName(cmp.Or(written, string(role)), pools), body)
 }
 
 // podNetwork is the catalog's entry, and empty for the builtin network.
@@ -257,115 +256,4 @@ func (r *radiant) build() *value {
 		r.leftOut(r.vars.where("ncsa_security"), "of ncsa_security: the logs by RELP, the user for Qualys, and sshd's rules. Add them to user_data, or see hardening.syslog and accounts")
 	}
 	return build
-}
-
-func (r *radiant) addOns() {
-	add := func(name string, wanted bool, settings *value) {
-		if wanted {
-			r.catalogApp(name, []string{r.name}, settings)
-		}
-	}
-	// These two come with RKE.
-	add(r.podNetwork(), r.podNetwork() != "", nil)
-	add("metrics-server", true, nil)
-	if !r.vars.boolOr("argocd_enabled", true) {
-		for key, item := range r.vars.fields() {
-			if strings.HasSuffix(key, "_enabled") && !item.used && item.text == "true" {
-				r.leftOut(item.take("").at, "%s: with argocd_enabled off, Radiant installs no add-on", key)
-			}
-		}
-		return
-	}
-	taiga, cinder, manila, longhorn := r.vars.boolOr("nfs_enabled", true), r.vars.boolOr("cinder_enabled", true), r.vars.on("manila_nfs_enabled"), r.vars.on("longhorn_enabled")
-	if taiga {
-		add("nfs", true, newMap().set("server", text(taigaServer)).set("path", text(r.taigaPath())).set("defaultClass", flag(true)))
-	} else {
-		add("nfs", manila, nil)
-	}
-	if cinder || manila {
-		login := newMap().set("authURL", r.authURL()).set("region", r.region()).
-			set("applicationCredentialID", r.credential("id")).set("applicationCredentialSecret", r.credential("secret"))
-		add("cinder", cinder, login.clone().set("defaultClass", boolean(!taiga)))
-		add("manila", manila, login.set("shareClients", text(r.network.String())))
-	}
-	add("longhorn", longhorn, newMap().set("replicas", integer(r.vars.intOr("longhorn_replicas", 3))).set("defaultClass", boolean(!taiga && !cinder)))
-	if taiga || cinder || manila {
-		r.check(r.at, "the StorageClasses are nfs, cinder, cinder-retain and manila. Radiant's were nfs-taiga, csi-cinder-sc-delete, csi-cinder-sc-retain and csi-manila-nfs. "+
-			"The class nfs deletes a volume with its claim, where nfs-taiga kept it")
-	}
-	if longhorn {
-		r.leftOut(r.vars.where("longhorn_enabled"), "Longhorn's backup target on NCSA's NFS server. Set it in the App's values")
-	}
-
-	metalLB, addresses := r.vars.boolOr("metallb_enabled", true), newMap()
-	for _, address := range r.virtualIPs {
-		addresses.push("addresses", text(address+"/32"))
-	}
-	add("metallb", metalLB, addresses)
-	acme := newMap().set("acmeEmail", text(r.vars.str("acme_email")))
-	if r.vars.on("acme_staging") {
-		acme.set("acmeServer", text("https://acme-staging-v02.api.letsencrypt.org/directory"))
-	}
-	certManager := r.vars.on("certmanager_enabled")
-	add("cert-manager", certManager, acme)
-	if certManager {
-		r.check(r.vars.where("certmanager_enabled"), "the ClusterIssuer is letsencrypt, where Radiant's was letsencrypt-prod. It needs an acmeEmail, and nothing makes Certificates for IngressRoutes")
-	}
-	if r.vars.boolOr("ingress_controller_enabled", true) && r.vars.peek("ingress_controller") != "none" {
-		r.traefik(acme.clone(), metalLB, taiga || cinder || longhorn)
-	}
-	add("sealed-secrets", r.vars.on("sealedsecrets_enabled"), nil)
-	add("kube-prometheus-stack", r.vars.on("monitoring_enabled"), nil)
-}
-
-func (r *radiant) traefik(settings *value, metalLB, storage bool) {
-	if controller := r.vars.str("ingress_controller"); controller != "" && !strings.HasPrefix(controller, "traefik") {
-		r.leftOut(r.vars.where("ingress_controller"), "ingress_controller: the catalog has Traefik alone, so the cluster has that. Change each Ingress's class, or add the other as a chart")
-	}
-	if class := r.vars.str("traefik_storageclass"); class != "" {
-		renamed := map[string]string{"nfs-taiga": "nfs", "csi-cinder-sc-delete": "cinder", "csi-cinder-sc-retain": "cinder-retain", "csi-manila-nfs": "manila"}
-		settings.set("storageClass", text(cmp.Or(renamed[class], class)))
-	} else if !storage {
-		settings.put("acmeEmail", nil)
-	}
-	if settings.get("acmeEmail") == nil {
-		r.check(r.vars.where("acme_email"), "Traefik gets no certificates until it has an acmeEmail and a StorageClass")
-	}
-	if metalLB && len(r.virtualIPs) > 0 {
-		settings.set("loadBalancerIP", text(r.virtualIPs[0]))
-	}
-	r.catalogApp("traefik", []string{r.name}, settings)
-}
-
-var radiantFields = reasons{
-	"machines.start_index cluster_machines.start_index start_index": "each entry is a pool, whose machines are named POOL-NUMBER",
-
-	"machines.role cluster_machines.role role": "Radiant makes workers of any role but controlplane, and so has import",
-
-	"rancher_url rancher_token cluster_kube_id cluster_direct_access cluster_description": "there is no Rancher. `windvane kubeconfig` gives access to the API",
-
-	"admin_users admin_groups member_users member_groups admin_radiant": "Rancher gave these access. Set the API server's OIDC flags in patches.kubeadm, and put RoleBindings in an App",
-
-	"argocd_kube_id argocd_sync argocd_repo_url argocd_repo_version argocd_annotations argocd_master": "there is no Argo CD. The add-ons are Apps, and the Cluster's gate says what waits for approval",
-
-	"cis_benchmark rke2_cis_hardening default_psa_template": "these are RKE2's. See hardening and patches in docs/nodes.md, and an App's namespaceLabels",
-
-	"qualys_url qualys_activation_id qualys_customer_id qualys_server": "install Qualys's agent by the Provider's user_data",
-
-	"healthmonitor_enabled healthmonitor_nfs healthmonitor_secrets": "NCSA's healthmonitor is not in the catalog. blackbox-exporter, which is, probes URLs and ports",
-
-	"traefik_access_log traefik_dashboard traefik_ports": "set this in the values of the App traefik, in the words of its chart",
-
-	"drain_controlplane drain_worker":                      "see docs/upkeep.md for when nodes are drained",
-	"rke1_version install_docker":                          "the cluster is built with kubeadm and containerd",
-	"network_plugin":                                       "the catalog has cilium, calico, canal and flannel, so the cluster has the builtin pod network",
-	"openstack_ssh_key":                                    "each pool gets a key of its own. To log in yourself, set hardening.accounts",
-	"openstack_os_image":                                   "no machine has this system",
-	"openstack_project":                                    "the credential says which project it is",
-	"openstack_security_custom":                            "the template opens ranges of TCP and UDP ports alone, to IPv4 addresses",
-	"manila_cephfs_enabled manila_cephfs_type":             "the catalog's manila has NFS shares alone",
-	"nfs_type":                                             "the catalog's nfs is the CSI driver",
-	"traefik_version":                                      "the catalog pins the chart. For another version, set the App's chart.version",
-	"traefik_storageclass ingress_controller":              "the cluster has no ingress controller",
-	"openstack_security_ssh openstack_security_kubernetes": "this is no range of addresses. Add it to hardening by hand",
 }

@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"cmp"
 	"io/fs"
 	"maps"
 	"path"
@@ -137,7 +136,7 @@ func (t terraform) readValues(name string) error {
 		if err != nil {
 			return err
 		}
-		for key, item := range cmp.Or(append(s.documents, nil)...).fields() {
+		for key, item := range firstOf(s.documents).fields() {
 			t.settings.put(key, item)
 			delete(t.values, key)
 		}

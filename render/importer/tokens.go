@@ -107,7 +107,7 @@ func (j *job) store(t *token) string {
 		j.stored[file] = newMap()
 	}
 	content := j.stored[file]
-	key := unique(notInKey.ReplaceAllString(masked(t.key), "_"), func(key string) bool { return content.child(key) != nil })
+	key := unique(notInKey.ReplaceAllString(masked(t.key), "_"), content.hasKey)
 	if t.value == nil {
 		content.put(key, text(secrets.Placeholder))
 		j.repo.fillIn = append(j.repo.fillIn, fmt.Sprintf("%s: %s: %s (%s)", secretFile(file), key, masked(t.hint), t.at))
@@ -128,4 +128,17 @@ func (j *job) storeWhole(name string, content func(name string) *value) string {
 	j.repo.Secrets[secretFile(name)] = []byte{}
 	j.repo.Secrets[secretFile(name)] = j.write(content(name))
 	return secretFile(name)
+}
+
+// changeSecrets swaps each token for one with a changed value.
+func (j *job) changeSecrets(s string, change func(secret string) *value) string {
+	return tokenWord.ReplaceAllStringFunc(s, func(word string) string {
+		old := j.token(word)
+		if old == nil || old.value == nil {
+			return word
+		}
+		changed := *old
+		changed.reference, changed.value = "", change(old.value.text)
+		return j.word(changed)
+	})
 }

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strconv"
@@ -110,6 +111,8 @@ func (v *value) child(key string) *value {
 	return nil
 }
 
+func (v *value) hasKey(key string) bool { return v.index(key) >= 0 }
+
 // get follows a dotted path. Like peek and list, it marks nothing.
 func (v *value) get(path string) *value {
 	for key := range strings.SplitSeq(path, ".") {
@@ -133,6 +136,9 @@ func (v *value) list(path string) []*value {
 	}
 	return nil
 }
+
+// firstOf is absent if there is none.
+func firstOf(documents []*value) *value { return cmp.Or(documents...) }
 
 // where is the position of a path, or of the nearest one above it.
 func (v *value) where(path string) spec.Position {
@@ -252,8 +258,11 @@ func (v *value) push(path string, items ...*value) *value {
 func (v *value) each(visit func(*value)) {
 	if v != nil {
 		visit(v)
-		for _, inner := range slices.Concat(v.keys, v.items) {
-			inner.each(visit)
+		for _, key := range v.keys {
+			key.each(visit)
+		}
+		for _, item := range v.items {
+			item.each(visit)
 		}
 	}
 }
@@ -326,4 +335,21 @@ func beyond(v, base *value) *value {
 		rest.put(key, beyond(item, base.child(key)))
 	}
 	return rest
+}
+
+// named finds an item by one of its fields.
+func named(items []*value, field, name string) *value {
+	if i := slices.IndexFunc(items, func(item *value) bool { return item.peek(field) == name }); i >= 0 {
+		return items[i]
+	}
+	return nil
+}
+
+// filter keeps some entries of a list, and reports whether there are any.
+func filter(k *value, field string, keep func(entry *value) bool) bool {
+	if list := k.get(field); list.isList() && len(list.items) > 0 {
+		list.items = slices.DeleteFunc(list.items, func(entry *value) bool { return !keep(entry) })
+		k.put(field, list.orNil())
+	}
+	return len(k.list(field)) > 0
 }

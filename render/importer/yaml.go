@@ -2,11 +2,9 @@ package importer
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
-	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
+	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/windvane-dev/windvane/render/spec"
 )
@@ -183,32 +182,31 @@ func encode(documents ...*value) []byte {
 	return out.Bytes()
 }
 
-func hasExtension(name string, extensions ...string) bool {
-	return slices.Contains(extensions, strings.ToLower(path.Ext(name)))
+// embedded parses YAML that is the text of a value, and returns nil if that is broken.
+func embedded(v *value) []*value {
+	documents, _ := parse(v.at.File+".yaml", []byte(v.text))
+	for _, document := range documents {
+		document.each(func(inner *value) { inner.at = spec.Position{File: v.at.File, Line: v.at.Line + inner.at.Line} })
+	}
+	return documents
 }
 
-// filesIn lists a file, or those under a folder that have one of the extensions and are not hidden.
-func (j *job) filesIn(root string, extensions ...string) (names []string, err error) {
-	err = fs.WalkDir(j.Tree, root, func(name string, entry fs.DirEntry, err error) error {
-		switch hidden := name != root && strings.HasPrefix(path.Base(name), "."); {
-		case err != nil:
-			return fmt.Errorf("read %s: %w", name, err)
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case !hidden && !entry.IsDir() && (name == root || hasExtension(name, extensions...)):
-			names = append(names, name)
-		}
+// asYAML reads text as Kubernetes' tools do, and returns nil if it is no YAML.
+func asYAML(s string) *value {
+	encoded, err := kubeyaml.YAMLToJSON([]byte(s))
+	if err != nil {
 		return nil
-	})
-	return names, err
+	}
+	documents, _ := parse("", encoded)
+	read := cmp.Or(firstOf(documents), scalar(tagNull, ""))
+	read.each(func(v *value) { v.style = 0 })
+	return read
 }
 
-func (j *job) exists(name string) bool {
-	_, err := fs.Stat(j.Tree, name)
-	return err == nil
-}
-
-func (j *job) isDir(name string) bool {
-	info, err := fs.Stat(j.Tree, name)
-	return err == nil && info.IsDir()
+// typed is a number or a bool if that has the same text.
+func typed(s string) *value {
+	if read := asYAML(s); read.isScalar() && read.text == s {
+		return scalar(read.tag, s)
+	}
+	return scalar(tagText, s)
 }

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -10,6 +11,14 @@ import (
 
 // testedVersion takes the place of a version that Windvane cannot build.
 const testedVersion = "1.34.3"
+
+var oldUbuntu = regexp.MustCompile(`(?i)ubuntu.*\b(18|20)[._]?04`)
+
+// poolName leaves room for the number of a machine.
+func poolName(written string, pools *value) string {
+	name := label(written)
+	return unique(strings.TrimRight(name[:min(len(name), 50)], "-"), pools.hasKey)
+}
 
 // version reads one such as v1.34 or v1.31.4+rke2r1.
 func (j *job) version(written string, at spec.Position) *value {
