@@ -40,11 +40,14 @@ func syncCommand() *cobra.Command {
 	flags.BoolVar(&s.request.Now, "now", false, "skip soak and windows for the commit at hand; never a gate")
 	wait := flags.Bool("wait", false, "wait until nothing is under way, then exit: 0 if all is Ready, 1 if something failed, else 3")
 	flags.StringVar(&s.revision, "revision", "", "with --wait, wait for the commit of this full `HASH`, also through soak and windows")
+	allowEmpty(flags, "revision")
 	timeout := flags.Duration("timeout", time.Hour, "exit with 3 after this long")
 	cmd.RunE = withDaemon(func(cmd *cobra.Command, args []string, client api.Client) error {
 		switch s.client, s.request.Cluster = client, append(args, "")[0]; {
-		case s.revision != "" && (!*wait || !fullHash.MatchString(s.revision)):
-			return errors.New("--revision takes a commit's full hash, as `git rev-parse HEAD` prints it, and goes with --wait")
+		case flags.Changed("revision") && (s.revision == "" || !*wait):
+			return errors.New("--revision takes a commit's full hash, and goes with --wait")
+		case s.revision != "" && !fullHash.MatchString(s.revision):
+			return fmt.Errorf("%q is not a commit's full hash, as `git rev-parse HEAD` prints it", s.revision)
 		case *timeout <= 0:
 			return errors.New("--timeout must be longer than zero")
 		}

@@ -89,7 +89,7 @@ func TestAWrongCommandLineSaysWhatIsWrongAndDoesNothing(t *testing.T) {
 		`rollback ""`:                 "CLUSTER is empty",
 		`pause prod --for ""`:         "--for is empty",
 		`sync --now ""`:               "CLUSTER is empty",
-		`sync --wait --revision ""`:   "--revision is empty",
+		`sync --wait --revision ""`:   "--revision takes a commit's full hash",
 		`state prod net rm a ""`:      "ARGUMENT is empty",
 		`init ""`:                     "DIR is empty",
 		`run --repo . --listen=""`:    "--listen is empty",
