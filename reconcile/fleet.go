@@ -21,13 +21,11 @@ import (
 // fleet is what exists, beside what the latest commit asks for. The exported
 // fields of its parts are kept in the store.
 type fleet struct {
-	key      *secrets.DataKey
-	clusters map[string]*cluster // by name
-	trailers trailers
-	desired  *spec.Fleet // nil until the first commit
-	// provisioned is how many resources the status branch gave each stack at
-	// the start. It matters only for a stack that the store does not know.
-	provisioned map[spec.UnitID]int
+	key         *secrets.DataKey
+	clusters    map[string]*cluster // by name
+	trailers    trailers
+	desired     *spec.Fleet // nil until the first commit
+	provisioned provisioned
 	saved       map[string][]byte // by key in the store
 	sources     map[spec.Source]spec.Fetched
 	// links is what [fleet.linksDigest] gave at the last render.

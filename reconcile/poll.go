@@ -76,7 +76,7 @@ func (r *Reconciler) awaitPoll(ctx context.Context, pause time.Duration) (asked 
 // branches that the head has clusters follow. A head that is refused for its signature does not hold those up.
 func (r *Reconciler) pollOnce(ctx context.Context, first *bool, wasUp bool) error {
 	began := time.Now()
-	commit, provisioned, headErr := r.fetchHead(ctx, *first)
+	commit, counts, headErr := r.fetchHead(ctx, *first)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -92,7 +92,7 @@ func (r *Reconciler) pollOnce(ctx context.Context, first *bool, wasUp bool) erro
 		}
 	}
 	if err := r.inLoop(func() {
-		r.fetched(commit, resume, provisioned)
+		r.fetched(commit, resume, counts)
 		if follows, pins = r.fleet.follows(), r.fleet.pins(); len(follows) == 0 || headErr != nil && !isUntrusted(headErr) {
 			follows = nil
 			end(map[spec.Follow][]gitsource.Tip{}, headErr)
@@ -112,26 +112,26 @@ func (r *Reconciler) pollOnce(ctx context.Context, first *bool, wasUp bool) erro
 	return err
 }
 
-func (r *Reconciler) fetchHead(ctx context.Context, first bool) (commit *gitsource.Commit, provisioned map[spec.UnitID]int, err error) {
+func (r *Reconciler) fetchHead(ctx context.Context, first bool) (commit *gitsource.Commit, counts provisioned, err error) {
 	if commit, err = r.source.Fetch(ctx); err == nil && commit.Branch() == r.options.StatusBranch {
 		err = errSameBranch
 	}
 	if first && err == nil && r.branch != nil {
-		provisioned, err = r.branch.provisioned(ctx)
+		counts, err = r.readProvisioned(ctx)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	return commit, provisioned, nil
+	return commit, counts, nil
 }
 
 // fetched takes in the head. If there is none at the start, the daemon resumes
 // from the commit that it was last at.
-func (r *Reconciler) fetched(commit *gitsource.Commit, resume bool, provisioned map[spec.UnitID]int) {
+func (r *Reconciler) fetched(commit *gitsource.Commit, resume bool, counts provisioned) {
 	f := r.fleet
 	r.sources.polled, r.fetchingTips = true, true
-	if provisioned != nil {
-		f.provisioned = provisioned
+	if counts != nil {
+		f.takeProvisioned(counts)
 	}
 	if resume {
 		commit, _ = r.source.Commit(f.trailers.Revision) // there is none on a first run

@@ -96,6 +96,9 @@ func (r *Reconciler) Run(caller context.Context) error {
 		r.pace(began)
 	}
 
+	if r.saveErr != nil {
+		r.log.Error("nothing can be recorded, so the daemon stops, once OpenTofu has saved its state", "error", r.saveErr)
+	}
 	stop()
 	r.drain()
 	close(r.stopped)
@@ -216,7 +219,7 @@ func (r *Reconciler) conclude(ctx context.Context) error {
 	r.record()
 	r.announce(status)
 	var err error
-	if r.branch != nil && r.fleet.desired != nil {
+	if r.branch != nil && r.fleet.desired != nil && r.saveErr == nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastPushTimeout)
 		defer cancel()
 		err = r.publish(ctx)

@@ -46,7 +46,9 @@ func (p *planner) loadFleet() (*fleet, map[string]*stored, error) {
 	for _, c := range f.clusters {
 		f.saved[clusterPrefix+c.ID] = nil
 	}
-	f.trailers, err = store.Get[trailers](p.store, trailersKey)
+	if f.trailers, err = store.Get[trailers](p.store, trailersKey); err == nil {
+		f.provisioned, err = loadProvisioned(p.store)
+	}
 	return f, records, err
 }
 
@@ -92,9 +94,9 @@ func (r *Reconciler) record() bool {
 		}
 	}
 	if p := r.replica; p == nil && r.saveErr == nil {
-		r.saveErr = saveChanged(f, r.planner.store, trailersKey, f.trailers)
+		r.saveErr = f.saveOwn(r.planner.store)
 	} else if p != nil && r.leads() {
-		if err := cmp.Or(saveChanged(f, p.lead.store, trailersKey, f.trailers), saveChanged(f, p.lead.store, outagesKey, r.outages.ofLeader())); err != nil {
+		if err := cmp.Or(f.saveOwn(p.lead.store), saveChanged(f, p.lead.store, outagesKey, r.outages.ofLeader())); err != nil {
 			r.noteUnsaved(p.lead, err)
 			p.lead.end()
 		}
@@ -183,6 +185,11 @@ func (f *fleet) save(s *store.Store, c *cluster) error {
 		c.unsaved = nil
 	}
 	return saveChanged(f, s, clusterPrefix+c.ID, c)
+}
+
+// saveOwn writes what belongs to no one cluster.
+func (f *fleet) saveOwn(s *store.Store) error {
+	return cmp.Or(saveChanged(f, s, provisionedKey, f.provisioned.record()), saveChanged(f, s, trailersKey, f.trailers))
 }
 
 func saveChanged[T any](f *fleet, s *store.Store, key string, record T) error {

@@ -264,6 +264,7 @@ func (r *Reconciler) takeLead(h *holding) {
 	r.log.Info("this replica leads the fleet")
 	r.replica.lead = h
 	delete(r.fleet.saved, trailersKey)
+	delete(r.fleet.saved, provisionedKey)
 	delete(r.fleet.saved, outagesKey)
 	if r.branch != nil {
 		r.branch.forget()

@@ -30,7 +30,11 @@ func (r *Reconciler) state(caller context.Context, name, stack string, request a
 	var cancel context.CancelFunc
 	err = r.withOwned(name, func(c *cluster) (err error) {
 		// No stack has a slash in its name.
-		if u, err = c.find(map[bool]string{true: "machines", false: "stack/" + stack}[strings.Contains(stack, "/")]); err == nil {
+		local := "stack/" + stack
+		if strings.Contains(stack, "/") {
+			local = "machines"
+		}
+		if u, err = c.find(local); err == nil {
 			t = r.task(u)
 			ctx, cancel = r.work(caller, c)
 		}

@@ -3,9 +3,7 @@ package reconcile
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -19,7 +17,6 @@ import (
 	"github.com/windvane-dev/windvane/reconcile/api"
 	"github.com/windvane-dev/windvane/reconcile/internal/chore"
 	"github.com/windvane-dev/windvane/reconcile/internal/markdown"
-	"github.com/windvane-dev/windvane/render/spec"
 )
 
 const (
@@ -40,38 +37,6 @@ type statusBranch struct {
 
 // forget is for a branch that another replica may have pushed to.
 func (b *statusBranch) forget() { b.stale.Store(true) }
-
-// provisioned reads how many resources each stack had, and how many machines each cluster rented, when status was last
-// written, perhaps by a daemon whose state dir is lost.
-func (b *statusBranch) provisioned(ctx context.Context) (map[spec.UnitID]int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	commit, err := b.mirror.Fetch(ctx)
-	if errors.Is(err, gitsource.ErrNoBranch) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	counts := map[spec.UnitID]int{}
-	names, _ := fs.Glob(commit, "status/*.yaml")
-	for _, name := range names {
-		text, err := fs.ReadFile(commit, name)
-		if err != nil {
-			return nil, err
-		}
-		var cluster api.Cluster
-		_ = yaml.Unmarshal(text, &cluster) // a file that is not a status tells nothing
-		for name, stack := range cluster.Stacks {
-			counts[spec.UnitID{Cluster: cluster.Name, Kind: spec.KindStack, Name: name}] = stack.Resources
-		}
-		for _, node := range cluster.Nodes {
-			if node.Provider != "" {
-				counts[spec.UnitID{Cluster: cluster.Name, Kind: spec.KindMachines}]++
-			}
-		}
-	}
-	return counts, nil
-}
 
 func (r *Reconciler) publish(ctx context.Context) error {
 	b, status := r.branch, r.Status()

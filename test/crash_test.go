@@ -48,14 +48,17 @@ func (s *scenario) unstall() {
 	require.NoError(s, os.WriteFile(filepath.Join(s.scratch, "go"), nil, 0o600))
 }
 
-// killTofu kills the OpenTofu that the scenario's daemon started last.
-func (s *scenario) killTofu() {
+// lastTofu is the process of the OpenTofu that the scenario's daemon started last.
+func (s *scenario) lastTofu() int {
 	text, err := os.ReadFile(filepath.Join(s.dir, "tofu.log.pid"))
 	require.NoError(s, err)
 	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	require.NoError(s, err)
-	require.NoError(s, syscall.Kill(pid, syscall.SIGKILL))
+	return pid
 }
+
+// killTofu also kills its provisioners, which are in its process group.
+func (s *scenario) killTofu() { require.NoError(s, syscall.Kill(-s.lastTofu(), syscall.SIGKILL)) }
 
 func TestSIGTERMInterruptsAnApplyAndWaitsForItsState(t *testing.T) {
 	s := newScenario(t)

@@ -53,10 +53,12 @@ func (s *scenario) logTofu() (take func() []string) {
 	script, log := filepath.Join(s.dir, "tofu"), filepath.Join(s.dir, "tofu.log")
 	require.NoError(s, os.WriteFile(script, []byte("#!/bin/sh\necho $1 >> "+log+"\necho $$ > "+log+".pid\nexec tofu \"$@\"\n"), 0o700))
 	s.setenv("WINDVANE_TOFU", script)
+	taken := 0
 	return func() []string {
 		text, _ := os.ReadFile(log)
-		require.NoError(s, os.RemoveAll(log))
-		return strings.Fields(string(text))
+		commands := strings.Fields(string(text))[taken:]
+		taken += len(commands)
+		return commands
 	}
 }
 

@@ -97,8 +97,8 @@ func (r *Runner) readState(ctx context.Context, id, name string) ([]byte, error)
 			return content, err
 		case pause < time.Second:
 			time.Sleep(pause)
-		case readJournal(r.home(id)).died() && fileExists(file+".before"):
-			return os.ReadFile(file + ".before")
+		case readJournal(r.home(id)).died() && fileExists(file+beforeSuffix):
+			return os.ReadFile(file + beforeSuffix)
 		case len(content) == 0:
 			return nil, nil
 		default:

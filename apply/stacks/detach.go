@@ -17,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/google/renameio/v2"
 	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"github.com/windvane-dev/windvane/secrets"
@@ -102,7 +103,7 @@ func ServeApply(input io.Reader) error {
 		return err
 	}
 	defer file.Close()
-	log, mask := journalWriter{file}, secrets.NewMask(r.Secrets)
+	log, mask := &journalWriter{file: file}, secrets.NewMask(r.Secrets)
 	start := event{Started: time.Now(), Who: whoAmI()}
 	if r.Relay != nil {
 		if err := r.Relay.send(append(encode(start), '\n'), nil); err != nil {
@@ -116,9 +117,12 @@ func ServeApply(input io.Reader) error {
 		defer r.Relay.keepUp(r, interrupt)()
 	}
 
-	explained := false
+	explained, unsaved := false, json.RawMessage(nil)
 	err = tf.ApplyJSON(ctx, messageWriter(func(m message) {
 		e, address := event{Problem: mask.Text(m.problem(r.Module))}, mask.Text(m.Hook.Resource.Address)
+		if m.State != nil {
+			unsaved = m.State
+		}
 		switch m.Type {
 		case "apply_start":
 			e.Begun = address
@@ -135,11 +139,22 @@ func ServeApply(input io.Reader) error {
 	if err != nil && !explained {
 		_ = log.write(event{Problem: mask.Text(commandError("apply", err).Error())})
 	}
-	// OpenTofu exits with 1 after an error that it has handled.
-	if exit, exited := errors.AsType[*exec.ExitError](err); exited && exit.ExitCode() != 1 {
-		return err
+	if unsaved != nil {
+		if err := whenThereIsRoom(func() error { return renameio.WriteFile(filepath.Join(r.Dir, erroredFile), unsaved, 0o600) }); err != nil {
+			return err
+		}
 	}
-	return log.write(event{Ended: true})
+	if !wasKilled(err) {
+		_ = log.write(event{Ended: true}) // it is tried again below
+	}
+	return whenThereIsRoom(log.flush)
+}
+
+// wasKilled reports whether a command has ended other than by itself. OpenTofu exits
+// with 1 after an error that it has handled.
+func wasKilled(err error) bool {
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	return exited && exit.ExitCode() != 1
 }
 
 // untilInterrupted ends when the daemon asks for a stop. A service manager sends

@@ -14,7 +14,7 @@ func (p *Plan) doubts() []apply.Step {
 	if c := p.record.Crash; c != nil && !c.Accepted {
 		steps = append(steps, apply.Step{
 			Address: "state", Action: apply.Update, Destructive: true, Unsure: true, Identity: c.Started.Format(time.RFC3339Nano),
-			Reason: fmt.Sprintf("OpenTofu died during the last apply, and its state may lack what it made. Its log shows these created: %v, and these under way: %v. "+
+			Reason: fmt.Sprintf("OpenTofu died or could not save during the last apply, and its state may lack what it made. Its log shows these created: %v, and these under way: %v. "+
 				"Import (`windvane state`) or delete those that this plan would create again, then approve", c.Created, c.Underway),
 		})
 	}

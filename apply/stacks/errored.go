@@ -27,6 +27,37 @@ func erroredFiles(home string, desired *spec.DesiredStack) []string {
 	return files
 }
 
+// beforeSuffix ends the name of a local state's copy from before the last apply.
+const beforeSuffix = ".before"
+
+// copyState leaves no older copy, if there is no state to copy.
+func (w *workdir) copyState() error {
+	file := w.localState()
+	if file == "" {
+		return nil
+	}
+	if content, _ := os.ReadFile(file); len(content) > 0 {
+		return renameio.WriteFile(file+beforeSuffix, content, 0o600)
+	}
+	return os.RemoveAll(file + beforeSuffix)
+}
+
+// mendState goes back to the copy of a local state that an apply has left cut short:
+// OpenTofu empties the file before it writes it.
+func (p *Plan) mendState() error {
+	file := p.work.localState()
+	content, err := os.ReadFile(file)
+	if err != nil || json.Valid(content) {
+		return nil
+	}
+	if before, _ := os.ReadFile(file + beforeSuffix); len(before) > 0 {
+		return renameio.WriteFile(file, before, 0o600)
+	} else if len(content) == 0 {
+		return nil
+	}
+	return p.shelve(file)
+}
+
 // rescue writes back a state that OpenTofu could not, and keeps the file.
 func (p *Plan) rescue(ctx context.Context, errored string) error {
 	w := p.work
@@ -37,8 +68,11 @@ func (p *Plan) rescue(ctx context.Context, errored string) error {
 	if err := os.Chmod(errored, 0o600); err != nil {
 		return err
 	}
-	if w.stateFile() != "" && w.desired.Workspace == "" {
-		err = renameio.WriteFile(w.stateFile(), content, 0o600)
+	if !json.Valid(content) {
+		return p.shelve(errored) // a full disk or a kill has cut it short
+	}
+	if w.localState() != "" {
+		err = renameio.WriteFile(w.localState(), content, 0o600)
 	} else if p.state, err = p.decrypt(ctx, content); err != nil {
 		return fmt.Errorf("OpenTofu could not save its state, and left it in %s, which cannot be read: %w", errored, err)
 	} else if err = p.unlock(ctx, 0); err == nil {

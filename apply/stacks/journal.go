@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/windvane-dev/windvane/secrets"
 )
 
 // event is one line of an apply's journal. Its text is masked.
@@ -37,12 +39,23 @@ func journalFile(home string) string { return filepath.Join(home, journalName) }
 type journal struct {
 	started                           time.Time
 	created, underway, said, problems []string
-	who                               string
-	ended                             bool
+	// made has the addresses in created.
+	made  []string
+	who   string
+	ended bool
 }
 
 func (j journal) died() bool      { return !j.started.IsZero() && !j.ended }
 func (j journal) succeeded() bool { return j.ended && len(j.problems) == 0 }
+
+// isIn reports whether a state has all that was created. A masked address cannot be looked for.
+func (j journal) isIn(s state) bool {
+	addresses := s.addresses()
+	return !slices.ContainsFunc(j.made, func(address string) bool {
+		_, found := slices.BinarySearch(addresses, address)
+		return !found && !strings.Contains(address, secrets.Masked)
+	})
+}
 
 func readJournal(home string) journal {
 	text, _ := os.ReadFile(journalFile(home)) // none means that nothing ran
@@ -60,7 +73,7 @@ func parseJournal(text []byte) (j journal) {
 		case e.Done != "":
 			j.underway = slices.DeleteFunc(j.underway, func(address string) bool { return address == e.Done })
 			if j.said = append(j.said, e.Said); e.Created != "" {
-				j.created = append(j.created, e.Created)
+				j.created, j.made = append(j.created, e.Created), append(j.made, e.Done)
 			}
 		case e.Problem != "":
 			j.problems = append(j.problems, e.Problem)
@@ -93,20 +106,35 @@ func follow(home string, report func(string)) (stop func()) {
 			case <-quit:
 				return
 			}
-			if run := readJournal(home); !run.started.IsZero() && run.progress() != last {
-				last = run.progress()
-				report(last)
+			run := readJournal(home)
+			now := run.progress()
+			if free, err := freeSpace(home); err == nil && free < fullDisk {
+				now += ". The state dir's disk is full, and OpenTofu's state stays in memory until there is room"
+			}
+			if !run.started.IsZero() && now != last {
+				last = now
+				report(now)
 			}
 		}
 	}()
 	return func() { close(quit); <-done }
 }
 
-type journalWriter struct{ file *os.File }
+type journalWriter struct {
+	file *os.File
+	// unwritten is what the disk has not taken yet.
+	unwritten []byte
+}
 
-// write is on disk when it returns, as the journal is for power cuts too.
-func (w journalWriter) write(e event) error {
-	if err := json.NewEncoder(w.file).Encode(e); err != nil {
+// write is on disk when it returns nil, as the journal is for power cuts too.
+func (w *journalWriter) write(e event) error {
+	w.unwritten = append(append(w.unwritten, encode(e)...), '\n')
+	return w.flush()
+}
+
+func (w *journalWriter) flush() error {
+	n, err := w.file.Write(w.unwritten)
+	if w.unwritten = w.unwritten[n:]; err != nil {
 		return err
 	}
 	return w.file.Sync()

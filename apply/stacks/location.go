@@ -33,12 +33,20 @@ func keptFile(desired *spec.DesiredStack) string {
 	return ""
 }
 
-// stateFile is empty unless the state is in the stack's own folder.
+// stateFile, that of the default workspace, is empty unless the state is in the stack's own folder.
 func (w *workdir) stateFile() string {
 	if keptFile(w.desired) == "" || w.shared != nil || w.copied != "" {
 		return w.copied
 	}
 	return filepath.Join(w.home, keptFile(w.desired))
+}
+
+// localState is like stateFile, for the stack's workspace.
+func (w *workdir) localState() string {
+	if w.stateFile() == "" || w.desired.Workspace == "" {
+		return w.stateFile()
+	}
+	return filepath.Join(w.home, workspaceFile(w.desired.Workspace))
 }
 
 // location is the same for two stacks' settings that lead to the same state.

@@ -17,7 +17,9 @@ type message struct {
 	Text       string            `json:"@message"`
 	Type       string            `json:"type"`
 	Diagnostic tfjson.Diagnostic `json:"diagnostic"`
-	Hook       struct {
+	// State is printed when it could be saved neither to its backend nor to a file.
+	State json.RawMessage `json:"state"`
+	Hook  struct {
 		Action   string `json:"action"`
 		ID       string `json:"id_value"`
 		Resource struct {
@@ -38,11 +40,14 @@ func (w messageWriter) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
+// rescueAdvice follows the error of a state that was not saved, and has a person do what [Plan.rescue] does.
+const rescueAdvice = "Failed to persist state to backend"
+
 // problem is the text of an error, led by its file and line in the repo. It is
 // empty for any other message.
 func (m message) problem(module string) string {
 	d := m.Diagnostic
-	if m.Type != "diagnostic" || d.Severity != tfjson.DiagnosticSeverityError {
+	if m.Type != "diagnostic" || d.Severity != tfjson.DiagnosticSeverityError || d.Summary == rescueAdvice {
 		return ""
 	}
 	text := strings.TrimSuffix(d.Summary+": "+strings.TrimSpace(d.Detail), ": ")

@@ -192,6 +192,9 @@ func (p *Plan) read(ctx context.Context) (err error) {
 		// A replica that is killed in an init or an edit leaves a lock too. One that is only frozen may not.
 		err = p.unlock(ctx, p.runner.options.Silence)
 	}
+	if err == nil && !p.work.preview && p.record.Applying {
+		err = p.mendState() // an init reads it too
+	}
 	if err == nil {
 		err = p.runner.open(ctx, p.work)
 	}
@@ -341,8 +344,14 @@ func (p *Plan) apply(ctx context.Context) error {
 		failure := p.runDetached(ctx, relay)
 		// What the apply left is taken in even while the daemon is stopping.
 		ctx := context.WithoutCancel(ctx)
-		if err := p.recover(ctx); err != nil || failure != nil {
-			return p.afterFailure(ctx, errors.Join(failure, err))
+		err = p.mendState()
+		if err == nil {
+			err = p.recover(ctx)
+		}
+		if c := p.record.Crash; c != nil && !c.Accepted && !p.record.Applying {
+			return apply.ErrPlanAgain
+		} else if err != nil || failure != nil {
+			return cmp.Or(p.releaseOwnLock(ctx, errors.Join(failure, err)), apply.ErrPlanAgain)
 		}
 	}
 	p.record.Summary, p.record.Crash, p.record.Edited = p.summarize(p.state), nil, false

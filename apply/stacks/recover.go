@@ -1,9 +1,7 @@
 package stacks
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/user"
@@ -11,10 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/google/renameio/v2"
-
-	"github.com/windvane-dev/windvane/apply"
 )
 
 // loggedLines bounds what one apply adds to its stack's log.
@@ -29,17 +23,11 @@ func (p *Plan) recover(ctx context.Context) error {
 	} else if !p.record.Applying {
 		return nil
 	}
-	if run.died() {
+	mourn := func() {
 		p.record.Crash = &crash{Started: run.started, Noticed: time.Now(), Beat: p.beat, Who: run.who, Created: run.created, Underway: run.underway}
-		// OpenTofu empties a local state before it writes it.
-		if file := w.stateFile(); file != "" {
-			content, _ := os.ReadFile(file)
-			if before, _ := os.ReadFile(file + ".before"); len(before) > 0 && !json.Valid(content) {
-				if err := renameio.WriteFile(file, before, 0o600); err != nil {
-					return err
-				}
-			}
-		}
+	}
+	if run.died() {
+		mourn()
 	}
 	for _, file := range erroredFiles(w.home, p.record.Desired) {
 		if err := p.rescue(ctx, file); err != nil {
@@ -50,8 +38,13 @@ func (p *Plan) recover(ctx context.Context) error {
 	if p.state, err = w.pull(ctx); err != nil {
 		return err
 	}
+	// OpenTofu can end by itself and not have saved, and does not always say so.
+	saved := run.isIn(p.state)
+	if !saved {
+		mourn()
+	}
 	// An empty state is believed only if the apply ended well.
-	if len(p.state.addresses()) > 0 || run.succeeded() {
+	if len(p.state.addresses()) > 0 || run.succeeded() && saved {
 		p.record.Summary = p.summarize(p.state)
 	}
 	p.record.Applying = false
@@ -86,14 +79,6 @@ func (p *Plan) unlock(ctx context.Context, patience time.Duration) error {
 }
 
 var lockInfo = regexp.MustCompile(`(?s)Lock Info:\s+ID:\s+(\S+).*?Who:\s+(\S+).*?Created:\s+([^\n]+)`)
-
-// afterFailure turns a failure that a new plan can answer into a call for one.
-func (p *Plan) afterFailure(ctx context.Context, failure error) error {
-	if c := p.record.Crash; c != nil && !c.Accepted && !p.record.Applying {
-		return apply.ErrPlanAgain
-	}
-	return cmp.Or(p.releaseOwnLock(ctx, failure), apply.ErrPlanAgain)
-}
 
 // releaseOwnLock returns nil if a command has failed on the lock of an apply that died, which is now free.
 func (p *Plan) releaseOwnLock(ctx context.Context, failure error) error {

@@ -141,7 +141,7 @@ type record struct {
 	Secrets []string           `json:"secrets"`
 	// Applying is set before an apply starts, and cleared once its end is known.
 	Applying bool `json:"applying"`
-	// Crash is the last apply that died, until one succeeds.
+	// Crash is the last apply that died or did not save, until one succeeds.
 	Crash *crash `json:"crash"`
 	// Restored is the time of the backup that the state is from, until its cluster has caught
 	// up. Edited is set before an operator changes the state, until a plan is done.

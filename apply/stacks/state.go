@@ -12,7 +12,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/hashicorp/terraform-exec/tfexec"
 	"github.com/zclconf/go-cty/cty"
@@ -22,11 +21,8 @@ import (
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
-const (
-	// secretLimit leaves a margin under the 1 MiB of a Kubernetes Secret.
-	secretLimit = 900 << 10
-	spareDisk   = 16 << 20
-)
+// secretLimit leaves a margin under the 1 MiB of a Kubernetes Secret.
+const secretLimit = 900 << 10
 
 // state is an OpenTofu state. The zero value is none.
 type state struct {
@@ -69,7 +65,7 @@ func (s state) addressesOf(modes ...string) []string {
 
 func (w *workdir) pull(ctx context.Context) (state, error) {
 	var s state
-	if w.noWorkspace || w.stateFile() != "" && w.desired.Workspace == "" && !fileExists(w.stateFile()) {
+	if w.noWorkspace || w.localState() != "" && !fileExists(w.localState()) {
 		return s, nil
 	}
 	var err error
@@ -149,21 +145,17 @@ func (p *Plan) prepare() error {
 			return fmt.Errorf("the state would take about %d KiB, and the kubernetes backend holds at most 1,024. Split the module, or give it another backend", size>>10)
 		}
 	}
-	var disk syscall.Statfs_t
-	if err := syscall.Statfs(p.work.home, &disk); err != nil {
+	free, err := freeSpace(p.work.home)
+	if err != nil {
 		return err
 	}
 	// OpenTofu and Windvane each keep a copy, and sealing makes them larger.
-	if free, need := disk.Bavail*uint64(disk.Bsize), uint64(8*(len(p.state.text)+len(planned))+spareDisk); free < need {
+	if need := uint64(8*(len(p.state.text)+len(planned)) + spareDisk); free < need {
 		return fmt.Errorf("the state dir has %d MiB free, and an apply needs %d to be sure of saving its state. Free some space", free>>20, need>>20)
 	}
 
-	if file := p.work.stateFile(); file != "" {
-		if content, _ := os.ReadFile(file); len(content) > 0 {
-			if err := renameio.WriteFile(file+".before", content, 0o600); err != nil {
-				return err
-			}
-		}
+	if err := p.work.copyState(); err != nil {
+		return err
 	}
 	return store.Put(p.runner.options.Store, backupKey(p.stack.ID), p.state.text)
 }

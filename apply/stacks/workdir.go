@@ -13,7 +13,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 	"github.com/hashicorp/terraform-exec/tfexec"
 
@@ -95,8 +94,14 @@ func (r *Runner) open(ctx context.Context, w *workdir) error {
 		parts = append(parts, fmt.Sprint(w.desired.Backend.Settings))
 	}
 	digest := r.options.Store.Key().Digest("workdir", parts...)
-	_, err = os.Stat(filepath.Join(w.dir, "data"))
-	fresh := was.Initialised != digest || err != nil
+	data := w.env["TF_DATA_DIR"]
+	fresh := was.Initialised != digest || !fileExists(data) || lacksProviders(data)
+	if was.Initialised == "" {
+		// An init that was cut short may have left files that the next one refuses.
+		if err := os.RemoveAll(data); err != nil {
+			return err
+		}
+	}
 	if fresh {
 		if err := w.writeFiles(was.Files, files); err != nil {
 			return err
@@ -235,20 +240,13 @@ func (w *workdir) init(ctx context.Context, settings map[string]json.RawMessage)
 		return err
 	}
 
-	cache := w.env["TF_PLUGIN_CACHE_DIR"]
-	if err := os.MkdirAll(cache, 0o700); err != nil {
-		return err
-	}
-	lock := flock.New(cache + ".lock")
-	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
-		return err
-	}
-	err := w.Init(ctx, options...)
+	cache := providerCache(w.env["TF_PLUGIN_CACHE_DIR"])
+	err := cache.fill(ctx, func() error { return w.Init(ctx, options...) })
 	if _, pinned := w.desired.Files[path.Join(w.desired.Module, lockFile)]; err != nil && !pinned && fileExists(w.moduleFile(lockFile)) {
 		// The versions that an earlier init chose may no longer suit the module.
-		err = w.Init(ctx, append(options, tfexec.Upgrade(true))...)
+		err = cache.fill(ctx, func() error { return w.Init(ctx, append(options, tfexec.Upgrade(true))...) })
 	}
-	if err = errors.Join(err, lock.Close()); err != nil {
+	if err != nil {
 		return commandError("init", err)
 	}
 	return w.selectWorkspace(ctx)

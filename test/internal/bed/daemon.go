@@ -58,6 +58,16 @@ func (d *Daemon) Log() string {
 	return string(text)
 }
 
+// Exited reports whether it has ended.
+func (d *Daemon) Exited() bool {
+	select {
+	case <-d.exited:
+		return true
+	default:
+		return false
+	}
+}
+
 // Stop sends a signal, and returns how the daemon exited.
 func (d *Daemon) Stop(signal os.Signal) error {
 	_ = d.Process.Signal(signal) // it may have exited already
