@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -87,32 +86,6 @@ func (r *Reconciler) expirePauses(now time.Time) {
 			}
 		}
 	}
-}
-
-// find returns no unit if no app is named.
-func (f *fleet) find(name, app string) (*cluster, *unit, error) {
-	c := f.clusters[name]
-	if c == nil {
-		return nil, nil, fmt.Errorf("%w: cluster %q%s", ErrNotFound, name, spec.Suggest(name, slices.Collect(maps.Keys(f.clusters))))
-	}
-	if u := c.unit(spec.KindApp, app); u != nil || app == "" {
-		return c, u, nil
-	}
-	var known []string
-	for _, u := range c.Units {
-		if u.Kind == spec.KindApp {
-			known = append(known, u.Name)
-		}
-	}
-	return nil, nil, fmt.Errorf("%w: app %q in cluster %s%s", ErrNotFound, app, name, spec.Suggest(app, known))
-}
-
-// find takes a name such as "stack/net".
-func (c *cluster) find(local string) (*unit, error) {
-	if u := c.Units[local]; u != nil {
-		return u, nil
-	}
-	return nil, fmt.Errorf("%w: %s in cluster %s%s", ErrNotFound, local, c.Name, spec.Suggest(local, slices.Collect(maps.Keys(c.Units))))
 }
 
 // Do carries out an operator's action on a cluster, or on one of its apps. It

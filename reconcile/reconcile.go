@@ -146,37 +146,6 @@ func (r *Reconciler) awaitEvents(ctx context.Context) {
 	r.hints.deliver()
 }
 
-var errStopping = errors.New("the daemon is stopping")
-
-// inLoop runs a function in the loop, and waits for it.
-func (r *Reconciler) inLoop(event func()) error {
-	done := make(chan struct{})
-	select {
-	case r.events <- func() { event(); close(done) }:
-	case <-r.stopped:
-	}
-	select {
-	case <-done:
-		return nil
-	case <-r.stopped:
-		return errStopping
-	}
-}
-
-// withCluster runs a function on a cluster in the loop, and waits for it.
-func (r *Reconciler) withCluster(name string, do func(*cluster) error) (err error) {
-	stopping := r.inLoop(func() {
-		var c *cluster
-		if c, _, err = r.fleet.find(name, ""); err == nil {
-			err = do(c)
-		}
-	})
-	if stopping != nil {
-		return stopping
-	}
-	return err
-}
-
 func (r *Reconciler) render() {
 	if !r.stale {
 		return

@@ -84,26 +84,6 @@ func (r *Reconciler) afterFetch(ctx context.Context, request api.Sync, do func()
 	return err
 }
 
-// settle returns the status once the loop has taken in all that it has been told.
-func (r *Reconciler) settle(ctx context.Context) (api.Status, error) {
-	settled := make(chan api.Status, 1)
-	if err := r.inLoop(func() { r.syncing = append(r.syncing, settled) }); err != nil {
-		return api.Status{}, err
-	}
-	return await(ctx, r, settled)
-}
-
-func await[T any](ctx context.Context, r *Reconciler, from <-chan T) (value T, err error) {
-	select {
-	case value = <-from:
-	case <-r.stopped:
-		err = errStopping
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-	return value, err
-}
-
 func (r *Reconciler) sync(c *cluster, request api.Sync) {
 	for _, u := range c.Units {
 		if u.Outcome.Phase == api.Failed {

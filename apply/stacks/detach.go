@@ -94,7 +94,7 @@ func ServeApply(input io.Reader) error {
 	}
 	defer os.Remove(r.Plan)
 	defer os.Remove(filepath.Join(r.Dir, varsFile))
-	tf, err := newTerraform(r.Dir, r.Program, r.Env)
+	tf, err := newTerraform(r.Dir, r.Program, r.Env, interruptGrace)
 	if err != nil {
 		return err
 	}

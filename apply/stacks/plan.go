@@ -7,11 +7,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
-	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/hashicorp/terraform-exec/tfexec"
 	tfjson "github.com/hashicorp/terraform-json"
 
@@ -48,7 +45,7 @@ func (r *Runner) Plan(ctx context.Context, stack Stack) (*Plan, error) {
 		return nil, err
 	}
 	home := r.home(stack.ID)
-	return p.finish(p.make(ctx, &workdir{dir: home, home: home}))
+	return p.finish(r.planning.take(ctx, func(ctx context.Context) error { return p.make(ctx, &workdir{dir: home, home: home}) }))
 }
 
 // lock returns once no apply of the stack runs, here or on another replica.
@@ -86,34 +83,8 @@ func (r *Runner) Preview(ctx context.Context, stack Stack) (*Plan, error) {
 	if err := p.load(); err != nil {
 		return nil, err
 	}
-	return p.finish(p.make(ctx, &workdir{dir: scratch, home: r.home(stack.ID), preview: true}))
-}
-
-func (r *Runner) scratch() (string, error) {
-	parent := filepath.Join(r.options.StateDir, "cache", "previews")
-	if err := os.MkdirAll(parent, 0o700); err != nil {
-		return "", err
-	}
-	return os.MkdirTemp(parent, "")
-}
-
-// Sweep removes the plaintext that a killed process may have left behind.
-func (r *Runner) Sweep() error {
-	homes, _ := filepath.Glob(r.home("*"))
-	for _, home := range homes {
-		lock := flock.New(filepath.Join(home, "lock"))
-		if idle, _ := lock.TryLock(); idle {
-			_ = os.Remove(filepath.Join(home, "plan"))
-			_ = filepath.WalkDir(filepath.Join(home, "work"), func(name string, entry os.DirEntry, err error) error {
-				if err == nil && entry.Name() == varsFile {
-					return os.Remove(name)
-				}
-				return nil
-			})
-		}
-		_ = lock.Close()
-	}
-	return os.RemoveAll(filepath.Join(r.options.StateDir, "cache", "previews"))
+	w := &workdir{dir: scratch, home: r.home(stack.ID), preview: true}
+	return p.finish(r.previewing.take(ctx, func(ctx context.Context) error { return p.make(ctx, w) }))
 }
 
 func (p *Plan) finish(err error) (*Plan, error) {
@@ -125,16 +96,6 @@ func (p *Plan) finish(err error) (*Plan, error) {
 }
 
 func (p *Plan) make(ctx context.Context, w *workdir) error {
-	turns := p.runner.planning
-	if w.preview {
-		turns = p.runner.previewing
-	}
-	select {
-	case turns <- struct{}{}:
-		defer func() { <-turns }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 	if p.stack.Remove && p.record.Desired == nil && p.stack.Resources > 0 {
 		p.record.Desired, p.record.Resources = p.stack.Desired, p.stack.Resources
 	}
@@ -243,18 +204,6 @@ func (p *Plan) runPlan(ctx context.Context, options ...tfexec.PlanOption) error 
 	return commandError("show", err)
 }
 
-// detachBackend gives a preview an empty state, where the workspace is yet to be made.
-func (w *workdir) detachBackend(ctx context.Context) error {
-	override := []byte(`{"terraform": {"backend": {"local": {}}}}`)
-	if err := os.WriteFile(w.moduleFile(overrideFile), override, 0o600); err != nil {
-		return err
-	}
-	if err := w.Init(ctx, tfexec.Reconfigure(true)); err != nil {
-		return commandError("init", err)
-	}
-	return commandError("workspace", w.WorkspaceNew(ctx, w.desired.Workspace))
-}
-
 // Steps implements [apply.Plan].
 func (p *Plan) Steps() []apply.Step { return p.steps }
 
@@ -286,87 +235,4 @@ func (p *Plan) Discard() {
 	if p.lock != nil {
 		_ = p.lock.Close()
 	}
-}
-
-// Do implements [apply.Plan]. If ctx ends, it interrupts OpenTofu and waits for it.
-func (p *Plan) Do(ctx context.Context) error {
-	var err error
-	switch {
-	case p.lock == nil:
-		err = errors.New("a preview cannot be applied")
-	case p.former != nil:
-		err = p.moveState(ctx)
-	case p.work != nil:
-		err = p.apply(ctx)
-	}
-	if err == nil && p.stack.Remove {
-		s := p.runner.options.Store
-		// The record goes first: without its state, it would read as a loss.
-		err = cmp.Or(s.Delete(recordKey(p.stack.ID)), s.Delete(backupKey(p.stack.ID)), s.Delete(relayKey(p.stack.ID)))
-		if err == nil && p.runner.shared != nil {
-			err = p.runner.shared.remove(ctx, p.stack.ID)
-		}
-		if err == nil {
-			err = os.RemoveAll(p.runner.home(p.stack.ID))
-		}
-	}
-	return p.mask.Error(err)
-}
-
-func (p *Plan) save() error {
-	return store.Put(p.runner.options.Store, recordKey(p.stack.ID), p.record)
-}
-
-func (p *Plan) allSecrets() []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.stack.Secrets, p.record.Secrets))))
-}
-
-func (p *Plan) apply(ctx context.Context) error {
-	p.record.Desired, p.record.Secrets = p.work.desired, p.allSecrets()
-	if p.record.Crash != nil {
-		p.record.Crash.Accepted = true
-	}
-	if slices.ContainsFunc(p.steps, func(step apply.Step) bool { return !step.Unsure }) {
-		if err := p.prepare(); err != nil {
-			return err
-		}
-		relay, err := p.announce()
-		if err == nil {
-			err = errors.Join(os.RemoveAll(journalFile(p.work.home)), p.unlock(ctx, 0))
-		}
-		if err != nil {
-			return err
-		}
-		p.record.Applying, p.record.Resources = true, len(p.state.addresses())
-		if err := p.save(); err != nil {
-			return err
-		}
-		failure := p.runDetached(ctx, relay)
-		// What the apply left is taken in even while the daemon is stopping.
-		ctx := context.WithoutCancel(ctx)
-		err = p.mendState()
-		if err == nil {
-			err = p.recover(ctx)
-		}
-		if c := p.record.Crash; c != nil && !c.Accepted && !p.record.Applying {
-			return apply.ErrPlanAgain
-		} else if err != nil || failure != nil {
-			return cmp.Or(p.releaseOwnLock(ctx, errors.Join(failure, err)), apply.ErrPlanAgain)
-		}
-	}
-	p.record.Summary, p.record.Crash, p.record.Edited = p.summarize(p.state), nil, false
-	if p.stack.CaughtUp {
-		p.record.Restored = time.Time{}
-	}
-	if !p.stack.Remove {
-		p.record.Secrets = p.stack.Secrets
-	}
-	if err := p.save(); err != nil {
-		return err
-	}
-	return p.dropJournal()
-}
-
-func (p *Plan) summarize(s state) Summary {
-	return Summary{Resources: len(s.addresses()), Outputs: p.classify(s.Outputs)}
 }

@@ -39,7 +39,7 @@ type Runner struct {
 	options Options
 	// planning bounds the plans under way, and previewing the previews, which so take
 	// no turn from them. Applies, which mostly wait, are not bound.
-	planning, previewing chan struct{}
+	planning, previewing turns
 	// shared is nil if states are kept in the state dir.
 	shared *kubeStates
 	lookup *lookup
@@ -62,7 +62,7 @@ func NewRunner(options Options) (*Runner, error) {
 			return nil, fmt.Errorf("--pass-env: %w", err)
 		}
 	}
-	r := &Runner{options: options, planning: make(chan struct{}, max(4, runtime.NumCPU())), previewing: make(chan struct{}, max(2, runtime.NumCPU()/2)), lookup: &lookup{}}
+	r := &Runner{options: options, planning: make(turns, max(4, runtime.NumCPU())), previewing: make(turns, max(2, runtime.NumCPU()/2)), lookup: &lookup{}}
 	var err error
 	if r.options.StateDir, err = filepath.Abs(options.StateDir); err == nil && options.Store.Home() != nil {
 		r.shared, err = newKubeStates(*options.Store.Home())

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 	"github.com/hashicorp/terraform-exec/tfexec"
 
@@ -26,17 +27,12 @@ const (
 	overrideFile = "zz_windvane_override.tf.json"
 	lockFile     = ".terraform.lock.hcl"
 
-	// interruptGrace is how long an interrupted OpenTofu has to save its state.
+	// interruptGrace is how long an interrupted apply has to save its state. A plan has
+	// none to save and an edit saves it at once, and nobody waits for a preview.
 	interruptGrace = time.Hour
-	// previewGrace is that of a preview, which has none to save.
-	previewGrace = 3 * time.Second
+	commandGrace   = time.Minute
+	previewGrace   = 3 * time.Second
 )
-
-// usualEnv is what OpenTofu gets of the daemon's environment.
-var usualEnv = []string{
-	"PATH", "HOME", "USER", "TMPDIR", "LANG", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR", "TF_CLI_CONFIG_FILE",
-	"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
-}
 
 // workdir is a module, written out and initialised.
 type workdir struct {
@@ -111,10 +107,11 @@ func (r *Runner) open(ctx context.Context, w *workdir) error {
 	if err := os.WriteFile(w.moduleFile(varsFile), inputs, 0o600); err != nil {
 		return err
 	}
-	if w.Terraform, err = newTerraform(w.moduleFile(""), program.path, w.env); err == nil && w.preview {
-		err = w.SetWaitDelay(previewGrace)
+	grace := commandGrace
+	if w.preview {
+		grace = previewGrace
 	}
-	if err != nil || !fresh {
+	if w.Terraform, err = newTerraform(w.moduleFile(""), program.path, w.env, grace); err != nil || !fresh {
 		return err
 	}
 	if err := w.init(ctx, settings); err != nil {
@@ -122,73 +119,6 @@ func (r *Runner) open(ctx context.Context, w *workdir) error {
 	}
 	return w.writeManifest(manifest{Files: slices.Collect(maps.Keys(files)), Initialised: digest})
 }
-
-func newTerraform(dir, program string, env map[string]string) (*tfexec.Terraform, error) {
-	tf, err := tfexec.NewTerraform(dir, program)
-	if err != nil {
-		return nil, err
-	}
-	return tf, errors.Join(tf.SetEnv(env), tf.SetWaitDelay(interruptGrace))
-}
-
-func (r *Runner) passedEnv() map[string]string {
-	env := map[string]string{}
-	for _, name := range slices.Concat(usualEnv, r.options.PassEnv) {
-		if value, set := os.LookupEnv(name); set {
-			env[name] = value
-		}
-	}
-	return env
-}
-
-func (r *Runner) environment(w *workdir, program program) map[string]string {
-	env := r.passedEnv()
-	if w.planEnv != nil {
-		maps.Copy(env, w.planEnv)
-	} else {
-		maps.Copy(env, w.desired.Env)
-	}
-	env["CHECKPOINT_DISABLE"] = "1"
-	env["TF_DATA_DIR"] = filepath.Join(w.dir, "data")
-	env["TF_PLUGIN_CACHE_DIR"] = filepath.Join(r.options.StateDir, "cache", "providers")
-	if w.preview {
-		// An init locks its cache, and a preview's must not keep an apply waiting.
-		env["TF_PLUGIN_CACHE_DIR"] += "-for-previews"
-	}
-	// Without this, a module with no lock file downloads again into the cache,
-	// over a program that another stack may be running.
-	env["TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE"] = "1"
-	if program.isOpenTofu && !w.desired.OwnEncryption {
-		env["TF_ENCRYPTION"] = planEncryption
-		if w.desired.Backend == nil {
-			env["TF_ENCRYPTION"] += stateEncryption
-		}
-		env["TF_ENCRYPTION"] = fmt.Sprintf(env["TF_ENCRYPTION"], r.options.Store.Key().Digest("opentofu"))
-	}
-	return env
-}
-
-// The passphrase is random, so it needs no more iterations than the least allowed.
-const (
-	planEncryption = `
-key_provider "pbkdf2" "windvane" {
-  passphrase    = "%s"
-  iterations    = 200000
-  hash_function = "sha256"
-}
-method "aes_gcm" "windvane" { keys = key_provider.pbkdf2.windvane }
-plan {
-  method   = method.aes_gcm.windvane
-  enforced = true
-}
-`
-	stateEncryption = `
-state {
-  method   = method.aes_gcm.windvane
-  enforced = true
-}
-`
-)
 
 // writeFiles leaves alone the files that the module's own resources made.
 func (w *workdir) writeFiles(former []string, files map[string]spec.File) error {
@@ -279,4 +209,43 @@ func (w *workdir) clean() {
 func fileExists(name string) bool {
 	_, err := os.Stat(name)
 	return err == nil
+}
+
+// detachBackend gives a preview an empty state, where the workspace is yet to be made.
+func (w *workdir) detachBackend(ctx context.Context) error {
+	override := []byte(`{"terraform": {"backend": {"local": {}}}}`)
+	if err := os.WriteFile(w.moduleFile(overrideFile), override, 0o600); err != nil {
+		return err
+	}
+	if err := w.Init(ctx, tfexec.Reconfigure(true)); err != nil {
+		return commandError("init", err)
+	}
+	return commandError("workspace", w.WorkspaceNew(ctx, w.desired.Workspace))
+}
+
+func (r *Runner) scratch() (string, error) {
+	parent := filepath.Join(r.options.StateDir, "cache", "previews")
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(parent, "")
+}
+
+// Sweep removes the plaintext that a killed process may have left behind.
+func (r *Runner) Sweep() error {
+	homes, _ := filepath.Glob(r.home("*"))
+	for _, home := range homes {
+		lock := flock.New(filepath.Join(home, "lock"))
+		if idle, _ := lock.TryLock(); idle {
+			_ = os.Remove(filepath.Join(home, "plan"))
+			_ = filepath.WalkDir(filepath.Join(home, "work"), func(name string, entry os.DirEntry, err error) error {
+				if err == nil && entry.Name() == varsFile {
+					return os.Remove(name)
+				}
+				return nil
+			})
+		}
+		_ = lock.Close()
+	}
+	return os.RemoveAll(filepath.Join(r.options.StateDir, "cache", "previews"))
 }
