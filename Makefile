@@ -13,7 +13,7 @@ stamp = -X github.com/windvane-dev/windvane/cmd/windvane/internal/cli.stamped=$(
 platforms = $(patsubst all,linux/amd64 linux/arm64 darwin/amd64 darwin/arm64,$(PLATFORMS))
 sha256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
-.PHONY: bench build demo dist test test-templates test-cluster test-slow lint
+.PHONY: apidiff bench build demo dist test test-templates test-cluster test-faults test-slow lint
 
 build:
 	go build -ldflags '$(stamp)' -o bin/windvane ./cmd/windvane
@@ -45,9 +45,16 @@ test-templates:
 	test/tools/providers
 	go test -tags templates -run 'UnderMocks$$' -count=1 -parallel 2 -timeout 25m -v ./apply/machines/internal/pools
 
+# The random scenarios of `make test`, at their full size.
+SEED = 1
+test-faults:
+	test/tools/install etcd kube-apiserver kube-controller-manager kubectl tofu sops
+	go test -run 'AtRandom|InARow|NearlyFull' -count=1 -parallel 2 -timeout 90m -v ./test -seed $(SEED) -kills 200 -tofu-kills 20 -full-disks 20 -commits 2000
+
 # These two need root. A cluster with three control planes keeps two cores busy.
 test-cluster: CLUSTERS = 2
 test-slow: CLUSTERS = $(shell echo $$((($$(nproc) + 1) / 2)))
+test-slow: test-faults
 test-cluster test-slow: test-%:
 	test/tools/install etcd kube-apiserver kube-controller-manager kubectl tofu sops ssh-keygen gitea
 	go test -tags $* -run '^TestLab' -count=1 -parallel $(CLUSTERS) -timeout 180m ./test
@@ -57,6 +64,9 @@ RUNS = 3
 bench:
 	test/tools/install etcd kube-apiserver kubectl kustomize tofu
 	go test -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 120m ./test/bench -runs $(RUNS) -flux '$(abspath $(FLUX))'
+
+apidiff:
+	test/tools/apidiff
 
 lint:
 	test/tools/install golangci-lint
