@@ -1,6 +1,7 @@
 package test
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -169,4 +170,14 @@ func TestPausedAppsAndClustersAreLeftAlone(t *testing.T) {
 	s.push(files{"clusters/cluster.yaml": cluster()})
 	s.once(api.Ready)
 	assert.Equal(t, "new", s.value("a"))
+}
+
+func TestACommitThatChangesOnlyAFinalizerIsApplied(t *testing.T) {
+	s := newScenario(t)
+	s.write(shop())
+	for _, finalizers := range []string{"", `["example.com/guard"]`, ""} {
+		s.push(files{"apps/shop/a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, finalizers: " + cmp.Or(finalizers, "[]") + "}}"})
+		s.once(api.Ready)
+		assert.Equal(t, finalizers, s.field("ConfigMap", "a", ".metadata.finalizers"))
+	}
 }

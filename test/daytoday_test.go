@@ -1,6 +1,7 @@
 package test
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -146,4 +147,19 @@ func TestDefaultsAndAMirrorReachEveryPod(t *testing.T) {
 	assert.Equal(t, `{"allowPrivilegeEscalation":false,"runAsUser":1000} {"allowPrivilegeEscalation":false,"runAsUser":7}`, pod(".containers[*].securityContext"))
 	assert.Equal(t, `{"runAsNonRoot":true} false false`, pod("['securityContext','automountServiceAccountToken','enableServiceLinks']"))
 	assert.Equal(t, "mirror.example/all/example.com/tool", s.image("Job", "pre-install"))
+}
+
+func TestPodsRollWhenConfigurationChangesAfterAKill(t *testing.T) {
+	s := newScenario(t)
+	proxy := s.proxyAPI()
+	s.write(web("wait: false"))
+	for _, value := range []string{"first", "undone"} {
+		s.push(files{"apps/web/web.yaml": configured + configMap("settings", value)})
+		s.serveUntilKilledAfter(proxy, http.MethodPatch, "/deployments/web")
+		template := s.field("Deployment", "web", ".spec.template")
+
+		s.push(files{"apps/web/web.yaml": configured + settings})
+		s.once(api.Ready)
+		assert.NotEqual(t, template, s.field("Deployment", "web", ".spec.template"), "its pods have read the value %s", value)
+	}
 }

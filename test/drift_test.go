@@ -85,6 +85,8 @@ func TestControllersFieldsAndStatusCostNoRequest(t *testing.T) {
 	s.eventually("a ready pod", func() bool { return s.field("Deployment", "web", ".status.readyReplicas") == "1" })
 	s.patch("injector", "Deployment", "web", `{"metadata": {"annotations": {"injected": "yes"}}}`)
 	s.patch("injector", "ConfigMap", "a", `{"data": {"injected": "yes"}}`)
+	// Argo CD's server keeps its own keys in the Secret that installs it.
+	s.patch("argocd-server", "ConfigMap", "a", `{"data": {"key": "made"}}`)
 	// A repair that follows them shows that those events have been seen.
 	s.kubectl("delete", "service", "web")
 	s.eventually("the repair", func() bool { return s.find("Service", "web") != nil })
@@ -96,7 +98,7 @@ func TestControllersFieldsAndStatusCostNoRequest(t *testing.T) {
 	assert.Contains(t, s.get("Endpoints", "web").GetLabels(), "windvane.dev/managed", "they inherit the label")
 	s.push(files{"apps/web/a.yaml": configMap("a", "two")})
 	assert.Equal(t, 3, s.await(api.Ready).Apps["web"].Objects)
-	assert.Equal(t, map[string]string{"value": "two", "injected": "yes"}, s.data("ConfigMap", "a"))
+	assert.Equal(t, map[string]string{"value": "two", "injected": "yes", "key": "made"}, s.data("ConfigMap", "a"))
 	for _, request := range proxy.take() {
 		assert.NotContains(t, request, "endpoints")
 	}

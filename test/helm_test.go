@@ -263,3 +263,29 @@ func TestChartsComeFromRepositoriesAndRegistries(t *testing.T) {
 		})
 	}
 }
+
+func TestHelmsKeepCountsOnALiveObjectToo(t *testing.T) {
+	s := newScenario(t)
+	s.write(chartRepo())
+	s.push(files{"charts/shop/templates/old.yaml": configMap("old", "x")})
+	s.once(api.Ready)
+	s.kubectl("annotate", "configmap", "old", "helm.sh/resource-policy=keep")
+	s.once(api.Ready)
+
+	s.remove("charts/shop/templates/old.yaml")
+	s.push(nil)
+	s.once(api.Ready)
+	assert.Equal(t, "x", s.value("old"))
+}
+
+func TestAHooksObjectThatCannotChangeIsMadeAnew(t *testing.T) {
+	s := newScenario(t)
+	s.write(chartRepo())
+	s.push(files{"charts/shop/templates/hook.yaml": `{apiVersion: v1, kind: ConfigMap, immutable: true, data: {value: "{{ .Chart.Version }}"},
+  metadata: {name: for-hooks, annotations: {helm.sh/hook: "pre-install,pre-upgrade"}}}`})
+	s.once(api.Ready)
+	s.edit("charts/shop/Chart.yaml", "1.0.0", "1.1.0")
+	s.push(nil)
+	s.once(api.Ready)
+	assert.Equal(t, "1.1.0", s.value("for-hooks"))
+}

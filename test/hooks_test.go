@@ -1,6 +1,7 @@
 package test
 
 import (
+	"net/http"
 	"strings"
 	"syscall"
 	"testing"
@@ -130,4 +131,25 @@ func TestPostHooksWaitWhileHealthSaysNothing(t *testing.T) {
 	s.once(api.Ready)
 	assert.Equal(t, []string{"post-upgrade 1.0.0 2.0.0"}, nodes.Jobs())
 	assert.Contains(t, s.events("web"), "Upgraded: upgraded from 1.0.0 to 2.0.0")
+}
+
+func TestAnInstallThatIsKilledBeforeItsHookIsStillAnInstall(t *testing.T) {
+	s := newScenario(t)
+	nodes, proxy := s.playKubelet(), s.proxyAPI()
+	s.push(files{"clusters/cluster.yaml": cluster(), "clusters/db.yaml": app("db"), "apps/db/db.yaml": settings + hook("pre-install", "tool") + hook("pre-upgrade", "tool")})
+	s.serveUntilKilledAfter(proxy, http.MethodPatch, "/configmaps/settings")
+	s.once(api.Ready)
+	assert.Equal(t, []string{"pre-install  "}, nodes.Jobs())
+}
+
+func TestHooksAreClearedAwayAfterAKill(t *testing.T) {
+	s := newScenario(t)
+	nodes, proxy := s.playKubelet(), s.proxyAPI()
+	const transient = "helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded"
+	s.write(chartRepo())
+	s.push(files{"charts/shop/templates/hooks.yaml": job("seed", "seed", transient) + "---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: admin, annotations: {" + transient + "}}}\n"})
+	s.serveUntilKilledAfter(proxy, http.MethodDelete, "/jobs/seed")
+	s.once(api.Ready)
+	assert.Nil(t, s.find("ServiceAccount", "admin"))
+	assert.Len(t, nodes.Jobs(), 1)
 }

@@ -3,25 +3,14 @@ package test
 import (
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"io"
-	"log"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
-	"sync"
-	"sync/atomic"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/jsonpath"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -122,96 +111,6 @@ func (s *scenario) patch(manager, kind, name, patch string) {
 func (s *scenario) events(app string) []string {
 	return strings.FieldsFunc(s.kubectl("get", "events", "--field-selector=involvedObject.kind=App,involvedObject.name="+app,
 		`--output=jsonpath={range .items[*]}{.reason}: {.message}|{end}`), func(c rune) bool { return c == '|' })
-}
-
-// apiProxy stands between Windvane and the real API server.
-type apiProxy struct {
-	server   *httptest.Server
-	mu       sync.Mutex
-	requests []string
-	refuse   func(*http.Request) bool
-	// mute leaves new watches unanswered.
-	mute atomic.Bool
-	// open counts the requests that have no answer yet, but for watches, and mostOpen is its peak.
-	open, mostOpen int
-	// throttle is how many writes are yet to be turned away, as by priority and fairness.
-	throttle atomic.Int32
-}
-
-func (p *apiProxy) countOpen(change int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.open += change
-	p.mostOpen = max(p.mostOpen, p.open)
-}
-
-func (p *apiProxy) takeMostOpen() int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	most := p.mostOpen
-	p.mostOpen = 0
-	return most
-}
-
-// proxyAPI points the scenario's daemon at a proxy.
-func (s *scenario) proxyAPI() *apiProxy {
-	target, err := url.Parse(plane.Config.Host)
-	require.NoError(s, err)
-	forward := httputil.NewSingleHostReverseProxy(target)
-	transport, err := rest.TransportFor(plane.Config)
-	require.NoError(s, err)
-	forward.ErrorLog = log.New(io.Discard, "", 0)
-	p := &apiProxy{}
-	forward.Transport = promhttp.RoundTripperFunc(func(r *http.Request) (*http.Response, error) {
-		if !r.URL.Query().Has("watch") {
-			p.countOpen(1)
-			defer p.countOpen(-1)
-		}
-		return transport.RoundTrip(r)
-	})
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		p.mu.Lock()
-		p.requests = append(p.requests, r.Method+" "+r.URL.RequestURI())
-		refused := p.refuse != nil && p.refuse(r)
-		p.mu.Unlock()
-		if refused {
-			http.Error(w, "the proxy is down", http.StatusBadGateway)
-		} else if r.Method == http.MethodPatch && p.throttle.Add(-1) >= 0 {
-			w.Header().Set("Retry-After", "1")
-			http.Error(w, "too many requests", http.StatusTooManyRequests)
-		} else if p.mute.Load() && r.URL.Query().Has("watch") {
-			<-r.Context().Done()
-		} else {
-			forward.ServeHTTP(w, r)
-		}
-	}))
-	p.server = server
-	s.Cleanup(func() {
-		// A daemon that still runs would open its watches again.
-		p.refuseWhen(func(*http.Request) bool { return true })
-		server.CloseClientConnections()
-		server.Close()
-	})
-	file := filepath.Join(s.dir, "kubeconfig")
-	require.NoError(s, os.WriteFile(file, fmt.Appendf(nil,
-		"{kind: Config, apiVersion: v1, clusters: [{name: proxy, cluster: {server: %q}}], contexts: [{name: envtest, context: {cluster: proxy}}]}", server.URL), 0o600))
-	s.setenv("KUBECONFIG", file)
-	return p
-}
-
-// take returns the requests since the last call.
-func (p *apiProxy) take() []string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	requests := p.requests
-	p.requests = nil
-	return requests
-}
-
-func (p *apiProxy) refuseWhen(refuse func(*http.Request) bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.refuse = refuse
 }
 
 func (s *scenario) httpDo(method, route string, header http.Header) (int, string) {

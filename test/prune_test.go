@@ -255,8 +255,12 @@ func TestAnInventoryPastOneConfigMapIsSharded(t *testing.T) {
 	}
 	s.write(shop())
 	s.push(files{"apps/shop/roles.yaml": roles})
+	proxy := s.proxyAPI()
+	proxy.meddleOnce(http.MethodPut, "/inventory."+s.name, apiRefusal(http.StatusInternalServerError, ""))
+	s.once(api.Failed, "--log-level", "warn")
+	s.push(files{"apps/shop/c.yaml": configMap("c", "three")})
 	s.once(api.Ready, "--log-level", "warn")
-	assert.Equal(t, 1, shards())
+	assert.Equal(t, 1, shards(), "that of the write that failed is gone")
 
 	s.remove("apps/shop/roles.yaml")
 	s.push(nil)

@@ -2,6 +2,7 @@ package test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -151,4 +152,42 @@ func TestOnlyARealChangeOfAnImmutableFieldRecreates(t *testing.T) {
 	s.approveByTrailer(held...)
 	s.once(api.Ready)
 	assert.Equal(t, "other", s.field("StatefulSet", "db", ".spec.serviceName"))
+}
+
+func TestAStatefulSetThatGrowsKeepsItsScaleAndItsPodsThroughAKill(t *testing.T) {
+	s := newScenario(t)
+	proxy := s.proxyAPI()
+	s.push(files{
+		"clusters/cluster.yaml": cluster("gate: none"), "clusters/db.yaml": app("db", "wait: false"),
+		"apps/db/db.yaml": settings + strings.Replace(statefulSet, "db:1}", "db:1, envFrom: [{configMapRef: {name: settings}}]}", 1) + `  volumeClaimTemplates:
+    - {metadata: {name: data}, spec: {storageClassName: NAME, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+`,
+		"apps/db/hpa.yaml": `{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: db},
+  spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: StatefulSet, name: db}}}`,
+	})
+	s.provision("data-db-0")
+	s.once(api.Ready)
+	s.kubectl("scale", "statefulset/db", "--replicas=4")
+	s.kubectl("rollout", "restart", "statefulset/db")
+	s.edit("apps/db/db.yaml", "value: one", "value: two")
+	s.push(nil)
+	s.once(api.Ready)
+	s.eventually("the claim", func() bool { return s.field("PersistentVolumeClaim", "data-db-0", ".status.phase") == "Bound" })
+	running := func() string {
+		return s.field("StatefulSet", "db", ".spec.replicas") + s.field("StatefulSet", "db", ".spec.template")
+	}
+	before := running()
+
+	s.edit("apps/db/db.yaml", "1Gi", "2Gi")
+	s.push(nil)
+	s.once(api.Ready)
+	require.Equal(t, before, running())
+
+	s.edit("apps/db/db.yaml", "2Gi", "3Gi")
+	s.push(nil)
+	s.serveUntilKilledAfter(proxy, http.MethodDelete, "/statefulsets/db")
+	s.once(api.Ready)
+	s.once(api.Ready)
+	assert.Equal(t, before, running())
+	assert.Equal(t, "3Gi", s.field("StatefulSet", "db", "..requests.storage"))
 }

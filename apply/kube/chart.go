@@ -14,8 +14,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/windvane-dev/windvane/apply/store"
@@ -73,10 +73,20 @@ func (p *AppPlan) renderChart(ctx context.Context) error {
 	return nil
 }
 
-func (p *AppPlan) template(ctx context.Context, render *chartRender, revision int) (err error) {
-	cluster := spec.ChartContext{Upgrade: p.releases.Installed, Revision: revision}
-	if cluster.KubeVersion, cluster.APIVersions, err = p.cluster.client.Capabilities(ctx); err != nil {
+func (p *AppPlan) template(ctx context.Context, render *chartRender, revision int) error {
+	server, err := p.cluster.client.Capabilities(ctx)
+	if err != nil {
 		return fmt.Errorf("ask the cluster for its version and its APIs: %w", err)
+	}
+	cluster := spec.ChartContext{Upgrade: p.releases.Installed, Revision: revision, KubeVersion: server.Version, APIVersions: slices.Clip(server.APIs)}
+	// A chart that missed an API would leave out its objects, and they would be pruned.
+	for _, api := range server.Down {
+		cluster.APIVersions = append(cluster.APIVersions, api.String())
+		for kind := range p.cluster.inventory.kindsInUse() {
+			if kind.GroupVersion() == api {
+				cluster.APIVersions = append(cluster.APIVersions, api.String()+"/"+kind.Kind)
+			}
+		}
 	}
 	var read []string
 	cluster.Lookup = func(apiVersion, kind, namespace, name string) (json.RawMessage, error) {
@@ -132,11 +142,8 @@ func (p *AppPlan) lookup(ctx context.Context, apiVersion, kind, namespace, name 
 		object.SetKind(kind)
 		result, err = object, p.api.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, object)
 	}
-	switch {
-	case apierrors.IsNotFound(err), meta.IsNoMatchError(err):
-		return nil, nil
-	case err != nil:
-		return nil, err
+	if err != nil {
+		return nil, p.cluster.ignoreMissing(ctx, schema.FromAPIVersionAndKind(apiVersion, kind), err)
 	}
 	return result.MarshalJSON()
 }

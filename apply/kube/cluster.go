@@ -44,16 +44,17 @@ type Cluster struct {
 	ticks        int
 	observations int
 	// listed has the version of each kind's last list, for its watch to start from.
-	listed    map[schema.GroupVersionKind]string
-	watchers  map[schema.GroupVersionKind]watcher
-	closed    bool
-	fights    map[spec.ObjectID]fight
-	handovers map[string]int // by the app's name
+	listed   map[schema.GroupVersionKind]string
+	watchers map[schema.GroupVersionKind]watcher
+	closed   bool
+	// stopLooking is set once KUBECONFIG is being looked at.
+	stopLooking context.CancelFunc
+	fights      map[spec.ObjectID]fight
+	handovers   map[string]int // by the app's name
 
 	// These go by the app's ID.
-	locks map[string]chan struct{}
 	drift map[string]map[spec.ObjectID]Drift
-	news  map[string]string
+	news  map[string]news
 }
 
 func newCluster(connection Connection, api *kubeclient.Client, uid string) *Cluster {
@@ -63,7 +64,7 @@ func newCluster(connection Connection, api *kubeclient.Client, uid string) *Clus
 		inventory: &inventory{client: api, cluster: connection.Cluster, clusterUID: uid, installation: connection.Store.Installation()},
 		sightings: map[spec.ObjectID]sighting{}, listed: map[schema.GroupVersionKind]string{}, watchers: map[schema.GroupVersionKind]watcher{},
 		fights: map[spec.ObjectID]fight{}, handovers: map[string]int{},
-		locks: map[string]chan struct{}{}, drift: map[string]map[spec.ObjectID]Drift{}, news: map[string]string{},
+		drift: map[string]map[spec.ObjectID]Drift{}, news: map[string]news{},
 	}
 }
 
@@ -83,31 +84,6 @@ func (c *Cluster) Epoch(app string) Epoch {
 
 // Apps lists the apps that own objects.
 func (c *Cluster) Apps() []string { return c.inventory.current().apps() }
-
-// lock keeps an app's repairs and its plan from writing at the same time.
-func (c *Cluster) lock(ctx context.Context, id string) (unlock func(), err error) {
-	c.mu.Lock()
-	if c.locks[id] == nil {
-		c.locks[id] = make(chan struct{}, 1)
-	}
-	held := c.locks[id]
-	c.mu.Unlock()
-	select {
-	case held <- struct{}{}:
-		return func() { <-held }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-// isNews reports whether a text differs from the last one on a subject.
-func (c *Cluster) isNews(subject, text string) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	last := c.news[subject]
-	c.news[subject] = text
-	return last != text
-}
 
 // each calls do for the items side by side, and returns their errors in order.
 func each[T any](items []T, do func(T) error) error {

@@ -89,7 +89,8 @@ func (p *AppPlan) untouched(t *target) bool {
 }
 
 func (t *target) carryOver() {
-	t.UID, t.ResourceVersion, t.Stamp, t.Healthy, t.settled = t.was.UID, t.was.ResourceVersion, t.was.Stamp, t.was.Healthy, true
+	t.UID, t.ResourceVersion, t.Stamp, t.ConfigMark = t.was.UID, t.was.ResourceVersion, t.was.Stamp, t.was.ConfigMark
+	t.Healthy, t.settled = t.was.Healthy, true
 }
 
 func (p *AppPlan) compareOne(ctx context.Context, t *target, earlier []*target) (err error) {
@@ -121,7 +122,9 @@ func (p *AppPlan) compareOne(ctx context.Context, t *target, earlier []*target) 
 	}
 
 	if t.live, err = sender.fetch(ctx, t.outgoing); err != nil {
-		return explain(err)
+		if err := p.cluster.ignoreMissing(ctx, t.outgoing.GroupVersionKind(), err); err != nil {
+			return explain(err)
+		}
 	}
 	switch {
 	case t.live == nil && !t.changed() && expires(t.Object):
@@ -129,6 +132,7 @@ func (p *AppPlan) compareOne(ctx context.Context, t *target, earlier []*target) 
 		t.Healthy = true
 		return nil
 	case t.live == nil:
+		p.resume(t)
 	case isPaused(t.live):
 		t.drift = &Drift{State: DriftPaused}
 		return nil
@@ -186,7 +190,7 @@ func (p *AppPlan) dryRun(ctx context.Context, t, container *target, hasEarlier b
 	merged := sender.exchange(t.outgoing).merged
 	t.changedBy = changedBy(t.live, merged)
 	p.cluster.setWary(t.ID, !t.Implied && !ownFields(t.live).Equals(ownFields(merged)))
-	differs := change.Action == ssa.ConfiguredAction
+	differs := change.Action == ssa.ConfiguredAction || tiesDiffer(t.live, merged)
 	if stripped := withoutStrayFields(merged); stripped != nil && !t.Implied {
 		// The server puts back those that are only defaults.
 		if err := p.api.Update(ctx, stripped, client.DryRunAll); err != nil {

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -23,6 +24,7 @@ import (
 const (
 	systemNamespace = "windvane-system"
 	headLabel       = "windvane.dev/inventory"
+	shardLabel      = "windvane.dev/inventory-shard"
 	inventoryFormat = "1"
 	shardSize       = 900 << 10
 	contentKey      = "owners.json.gz"
@@ -43,7 +45,7 @@ func headName(cluster string) string { return "inventory." + cluster }
 
 func readInventory(ctx context.Context, api client.Client, cluster string) (head, owners, error) {
 	object := configMap(headName(cluster))
-	if err := api.Get(ctx, client.ObjectKeyFromObject(object), object); apierrors.IsNotFound(err) {
+	if err := api.Get(ctx, client.ObjectKeyFromObject(object), object); isAbsent(err) {
 		return head{}, owners{}, nil
 	} else if err != nil {
 		return head{}, nil, fmt.Errorf("read the inventory: %w", err)
@@ -60,10 +62,10 @@ func decodeInventory(ctx context.Context, api client.Client, object *corev1.Conf
 	for _, name := range found.shards {
 		shard := configMap(name)
 		err := api.Get(ctx, client.ObjectKeyFromObject(shard), shard)
-		if apierrors.IsNotFound(err) {
+		if isAbsent(err) {
 			// It is damage only if the head has not been replaced since it was read.
 			latest := configMap(object.Name)
-			if err = api.Get(ctx, client.ObjectKeyFromObject(latest), latest); apierrors.IsNotFound(err) {
+			if err = api.Get(ctx, client.ObjectKeyFromObject(latest), latest); isAbsent(err) {
 				return head{}, owners{}, nil
 			} else if err == nil && latest.ResourceVersion != object.ResourceVersion {
 				return decodeInventory(ctx, api, latest)
@@ -74,16 +76,37 @@ func decodeInventory(ctx context.Context, api client.Client, object *corev1.Conf
 		}
 		compressed = append(compressed, shard.BinaryData[contentKey]...)
 	}
-	content := owners{}
-	reader, err := gzip.NewReader(bytes.NewReader(compressed))
-	if err == nil {
-		err = json.NewDecoder(reader).Decode(&content)
-	}
+	content, err := decodeOwners(compressed)
 	if err != nil {
 		return found, nil, fmt.Errorf("the inventory in the ConfigMap %s/%s is damaged: %w. Delete it: Windvane makes a new one, and prunes nothing that the old one listed",
 			systemNamespace, object.Name, err)
 	}
 	return found, content, nil
+}
+
+func encodeOwners(content owners) ([]byte, error) {
+	var compressed bytes.Buffer
+	writer := gzip.NewWriter(&compressed)
+	err := errors.Join(json.NewEncoder(writer).Encode(content), writer.Close())
+	return compressed.Bytes(), err
+}
+
+// decodeOwners reads to the end, where gzip has its checksum.
+func decodeOwners(compressed []byte) (content owners, err error) {
+	reader, err := gzip.NewReader(bytes.NewReader(compressed))
+	if err != nil {
+		return nil, err
+	}
+	text, err := io.ReadAll(reader)
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(text, &content); err != nil {
+		return nil, err
+	} else if content == nil {
+		return nil, errors.New("it is null")
+	}
+	return content, nil
 }
 
 // neighbours returns the inventories of the other Clusters on this API server.
@@ -117,16 +140,16 @@ func (inv *inventory) confirm(ctx context.Context) error {
 }
 
 func (inv *inventory) write(ctx context.Context, content owners) error {
-	var compressed bytes.Buffer
-	writer := gzip.NewWriter(&compressed)
-	if err := errors.Join(json.NewEncoder(writer).Encode(content), writer.Close()); err != nil {
+	compressed, err := encodeOwners(content)
+	if err != nil {
 		return err
 	}
-	chunks := slices.Collect(slices.Chunk(compressed.Bytes(), shardSize))
+	chunks := slices.Collect(slices.Chunk(compressed, shardSize))
+	inv.swept = inv.swept && len(chunks) == 1 && len(inv.head.shards) == 0
 	next := head{installation: inv.installation}
 	for _, chunk := range chunks[1:] {
 		shard := configMap(fmt.Sprintf("%s.%.8x", headName(inv.cluster), sha256.Sum256(chunk)))
-		shard.BinaryData = map[string][]byte{contentKey: chunk}
+		shard.Labels, shard.BinaryData = map[string]string{shardLabel: inv.cluster}, map[string][]byte{contentKey: chunk}
 		if err := client.IgnoreAlreadyExists(inv.create(ctx, shard)); err != nil {
 			return fmt.Errorf("write the inventory: %w", err)
 		}
@@ -137,7 +160,6 @@ func (inv *inventory) write(ctx context.Context, content owners) error {
 	object.ResourceVersion, object.Labels = inv.head.resourceVersion, map[string]string{headLabel: inv.cluster}
 	object.Data = map[string]string{"format": inventoryFormat, "installation": inv.installation, "shards": strings.Join(next.shards, " ")}
 	object.BinaryData = map[string][]byte{contentKey: chunks[0]}
-	var err error
 	if object.ResourceVersion == "" {
 		err = inv.create(ctx, object)
 	} else {
@@ -146,10 +168,9 @@ func (inv *inventory) write(ctx context.Context, content owners) error {
 	if err != nil {
 		return fmt.Errorf("write the inventory: %w", err)
 	}
-	for _, name := range inv.head.shards {
-		if !slices.Contains(next.shards, name) {
-			_ = inv.client.Delete(ctx, configMap(name)) // nothing refers to one that stays
-		}
+	if !inv.swept {
+		// Nothing refers to a shard that stays, and the next write tries again.
+		inv.swept = sweepShards(ctx, inv.client, inv.cluster, next.shards) == nil
 	}
 	next.resourceVersion = object.ResourceVersion
 	inv.take(next, content)
@@ -167,12 +188,22 @@ func (inv *inventory) create(ctx context.Context, object *corev1.ConfigMap) erro
 	return inv.client.Create(ctx, object)
 }
 
-func removeInventory(ctx context.Context, api client.Client, cluster string) error {
-	found, _, err := readInventory(ctx, api, cluster)
-	for _, name := range append([]string{headName(cluster)}, found.shards...) {
-		if err == nil {
-			err = client.IgnoreNotFound(api.Delete(ctx, configMap(name)))
+// sweepShards deletes all but some of an inventory's shards, also those that a failed write or a crash has left.
+func sweepShards(ctx context.Context, api client.Client, cluster string, kept []string) error {
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("ConfigMapList"))
+	err := api.List(ctx, &list, client.InNamespace(systemNamespace), client.MatchingLabels{shardLabel: cluster})
+	for _, shard := range list.Items {
+		if err == nil && !slices.Contains(kept, shard.Name) {
+			err = ignoreAbsent(api.Delete(ctx, configMap(shard.Name)))
 		}
 	}
 	return err
+}
+
+func removeInventory(ctx context.Context, api client.Client, cluster string) error {
+	if err := ignoreAbsent(api.Delete(ctx, configMap(headName(cluster)))); err != nil {
+		return err
+	}
+	return sweepShards(ctx, api, cluster, nil)
 }

@@ -33,7 +33,8 @@ type Connection struct {
 	// Current is the cluster's open connection, if it has one.
 	Current *Cluster
 	// OnDrift, if set, has the cluster watched until [Cluster.Close]. It is called
-	// with the name of an app that may need a repair, and must not block.
+	// with the name of an app that may need a repair, or with none if KUBECONFIG
+	// has changed, so that it is time to connect again. It must not block.
 	OnDrift func(app string)
 }
 
@@ -63,7 +64,7 @@ func Connect(ctx context.Context, connection Connection) (*ConnectPlan, error) {
 
 	c := connection.Current
 	var api *kubeclient.Client
-	if c != nil && reflect.DeepEqual(c.connect, connection.Desired) && c.built == connection.Built {
+	if c != nil && reflect.DeepEqual(c.connect, connection.Desired) && c.built == connection.Built && !c.client.Outdated() {
 		api = c.client
 		p.record.UID, err = clusterUID(ctx, api)
 	}

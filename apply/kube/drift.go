@@ -60,10 +60,12 @@ func (f fight) truceEnds() time.Time {
 	return f.last.Add(min(firstTruce<<min(f.repairs-freeRepairs, 16), lastTruce))
 }
 
+func (f fight) isOver() bool { return time.Since(f.truceEnds()) > peaceTime }
+
 func (c *Cluster) fightOver(id spec.ObjectID) fight {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if time.Since(c.fights[id].truceEnds()) > peaceTime {
+	if c.fights[id].isOver() {
 		delete(c.fights, id)
 	}
 	return c.fights[id]

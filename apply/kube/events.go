@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,7 +16,26 @@ import (
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
-const longestEvent = 1024
+const (
+	longestEvent = 1024
+	// newsLife is how long a cluster keeps an Event by default.
+	newsLife = time.Hour
+)
+
+// news is the last text on a subject, and when it last came up.
+type news struct {
+	text string
+	at   time.Time
+}
+
+// isNews reports whether a text differs from the last one on a subject.
+func (c *Cluster) isNews(subject, text string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	last := c.news[subject].text
+	c.news[subject] = news{text, time.Now()}
+	return last != text
+}
 
 func (p *AppPlan) log(format string, args ...any) {
 	if p.app.Log != nil {

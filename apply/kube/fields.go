@@ -23,10 +23,15 @@ import (
 // restartedAt is what `kubectl rollout restart` sets. Removing it would restart the pods again.
 const restartedAt = "kubectl.kubernetes.io/restartedAt"
 
+var restartPath = fieldpath.MakePathOrDie("spec", "template", "metadata", "annotations", restartedAt)
+
+// argoManager syncs Applications. Argo CD's other managers keep its own keys and operations.
+const argoManager = "argocd-controller"
+
 // rivalManagers start the names of the field managers that say what an object
 // should be, as Git does: people's tools, and other deployers. A field of theirs
 // that Git lacks is a stray. All other managers are controllers, whose fields stay.
-var rivalManagers = []string{"kubectl", "k9s", "before-first-apply", "helm", "kustomize-controller", "argocd"}
+var rivalManagers = []string{"kubectl", "k9s", "before-first-apply", "helm", "kustomize-controller", argoManager}
 
 // sparedFields are never strays, whoever sets them.
 var sparedFields = fieldpath.NewSet(
@@ -35,7 +40,8 @@ var sparedFields = fieldpath.NewSet(
 	fieldpath.MakePathOrDie("metadata", "ownerReferences"),
 	fieldpath.MakePathOrDie("metadata", "annotations", spec.PruneAnnotation),
 	fieldpath.MakePathOrDie("metadata", "annotations", spec.PausedAnnotation),
-	fieldpath.MakePathOrDie("spec", "template", "metadata", "annotations", restartedAt),
+	fieldpath.MakePathOrDie("metadata", "annotations", helmPolicyAnnotation),
+	restartPath,
 )
 
 func isRival(entry metav1.ManagedFieldsEntry) bool {
@@ -135,7 +141,7 @@ func (p *AppPlan) takeFields(ctx context.Context, t *target) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		live, err := get(ctx, p.api, entryFor(t.Object))
 		if err != nil {
-			return client.IgnoreNotFound(err)
+			return ignoreAbsent(err)
 		}
 		own := fieldpath.NewSet()
 		var entries []metav1.ManagedFieldsEntry
@@ -218,12 +224,12 @@ func (p *AppPlan) checkOwner(t *target) error {
 	marked := func(key string) bool { return has(t.live, key) && !has(t.outgoing, key) }
 	owner := ""
 	switch {
-	case t.was != nil:
+	case t.was != nil && t.was.UID != "":
 		// It is Windvane's already, so another that writes to it is fighting.
 	case marked("kustomize.toolkit.fluxcd.io/name"), marked("helm.toolkit.fluxcd.io/name"):
 		owner = "Flux"
 	case marked("argocd.argoproj.io/tracking-id"), marked("argocd.argoproj.io/instance"),
-		slices.ContainsFunc(t.live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "argocd-controller" }):
+		slices.ContainsFunc(t.live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == argoManager }):
 		owner = "Argo CD"
 	}
 	if owner != "" {

@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,10 +12,7 @@ import (
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const longestPause = 2 * time.Second
@@ -23,7 +21,8 @@ var errTimeout = errors.New("timed out")
 
 // as reads an object as a type. A field of another shape is left at its zero value.
 func as[T any](object *unstructured.Unstructured) (typed T) {
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &typed)
+	encoded, _ := json.Marshal(object.Object) // it is decoded JSON
+	_ = json.Unmarshal(encoded, &typed)
 	return typed
 }
 
@@ -57,7 +56,7 @@ func conditionOf(live *unstructured.Unstructured, kind string) condition {
 // settle notes that an object is as it should be, in the state given.
 func (p *AppPlan) settle(t *target, live *unstructured.Unstructured) {
 	t.UID, t.ResourceVersion, t.Stamp, t.settled = string(live.GetUID()), live.GetResourceVersion(), stampOf(live), true
-	if t.autoscaled {
+	if t.ConfigMark = podAnnotation(live, configAnnotation); t.autoscaled {
 		t.ResourceVersion = ""
 	}
 	p.cluster.see(t.ID, live)
@@ -91,7 +90,7 @@ func (t *target) assess(live *unstructured.Unstructured) (failed bool) {
 	}
 	result, err := status.Compute(live)
 	if err != nil {
-		t.Healthy, t.status = false, err.Error()
+		t.Healthy, t.status = false, err.Error()+". Name its condition under the App's health"
 		return false
 	}
 	t.Healthy, t.status = result.Status == status.CurrentStatus, result.Message
@@ -154,10 +153,10 @@ func (p *AppPlan) await(ctx context.Context, targets []*target) error {
 }
 
 // check looks at an object once. With explain it also asks why it is not healthy.
-// It leaves t.live nil if the object cannot be read.
+// It leaves t.live nil if the object, or its volumes, cannot be read.
 func (p *AppPlan) check(ctx context.Context, t *target, explain bool) error {
 	live, err := get(ctx, p.api, entryFor(t.Object))
-	if t.live, t.trouble = nil, ""; apierrors.IsNotFound(err) && expires(t.Object) {
+	if t.live, t.trouble = nil, ""; isAbsent(err) && expires(t.Object) {
 		t.Healthy = true
 		return nil
 	} else if err != nil {
@@ -172,7 +171,7 @@ func (p *AppPlan) check(ctx context.Context, t *target, explain bool) error {
 			t.trouble = trouble
 		}
 		if err != nil {
-			t.trouble = strings.TrimPrefix(t.trouble+": "+err.Error(), ": ")
+			t.live, t.trouble = nil, strings.TrimPrefix(t.trouble+": "+err.Error(), ": ")
 		}
 	} else if !t.Healthy && (explain || failed) {
 		t.trouble = p.podTrouble(ctx, live)
@@ -182,31 +181,4 @@ func (p *AppPlan) check(ctx context.Context, t *target, explain bool) error {
 		return t.fail(verdict{fmt.Errorf("it failed: %s%s", t.status, prefixed(": ", t.trouble))})
 	}
 	return nil
-}
-
-// awaitKinds waits for discovery, which lags a little behind an established CRD.
-func (p *AppPlan) awaitKinds(ctx context.Context, crds []*target) error {
-	for _, t := range p.targets {
-		if !t.unserved || !slices.ContainsFunc(crds, func(crd *target) bool { return entryFor(crd.Object).contains(entryFor(t.Object)) }) {
-			continue
-		}
-		const tries = 10
-		var err error
-		for try := 0; try < tries && ctx.Err() == nil; try++ {
-			if _, err = p.cluster.client.RESTMapper().RESTMapping(entryFor(t.Object).gvk().GroupKind(), t.Version); err == nil {
-				break
-			}
-			time.Sleep(time.Duration(try) * 20 * time.Millisecond)
-		}
-		if err != nil {
-			return t.fail(err)
-		}
-	}
-	return nil
-}
-
-func get(ctx context.Context, api client.Client, e entry) (*unstructured.Unstructured, error) {
-	live := &unstructured.Unstructured{}
-	live.SetGroupVersionKind(e.gvk())
-	return live, api.Get(ctx, client.ObjectKey{Namespace: e.Namespace, Name: e.Name}, live)
 }

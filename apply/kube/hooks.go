@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,20 +26,32 @@ type hookRun struct {
 	id    string
 }
 
-// hooksAt returns none if all that run at the point have succeeded.
+func (run hookRun) isTransient() bool { return run.Transient && !isPrecious(run.ID) }
+
+func (run hookRun) clearedID() string { return run.id + " cleared" }
+
+func (run hookRun) fail(err error) error {
+	return (&target{applied: applied{Object: run.Object}}).fail(err)
+}
+
+// hooksAt returns none if all that run at the point have succeeded, and have been cleared away.
 func (p *AppPlan) hooksAt(point spec.HookPoint, hooks []spec.Hook) (runs []hookRun) {
 	for _, hook := range hooks {
 		if slices.Contains(hook.Points, point) {
 			runs = append(runs, hookRun{hook, point, p.digest(p.app.ID, p.release.from.ID, p.release.to.ID, string(point), hook.ID.String())})
 		}
 	}
-	if slices.ContainsFunc(runs, p.isPending) {
+	if slices.ContainsFunc(runs, p.isPending) || slices.ContainsFunc(runs, p.isUncleared) {
 		return runs
 	}
 	return nil
 }
 
 func (p *AppPlan) isPending(run hookRun) bool { return !slices.Contains(p.releases.Ran, run.id) }
+
+func (p *AppPlan) isUncleared(run hookRun) bool {
+	return (run.isTransient() || expires(run.Object)) && !slices.Contains(p.releases.Ran, run.clearedID())
+}
 
 func (p *AppPlan) hookSteps(runs []hookRun) (steps []apply.Step) {
 	for _, run := range runs {
@@ -61,6 +74,10 @@ func (p *AppPlan) runEarlyHooks(ctx context.Context) error {
 		isSetting := t.ID.Is("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "ConfigMap", "Secret", "PersistentVolumeClaim")
 		return !isNew || stageOf(t) > 0 && !t.Derived && (!isSetting || p.desired.Chart != nil)
 	})
+	// Once they exist, only the record tells an app that is being installed from one that was there.
+	if err := p.checkpoint(ctx); err != nil {
+		return err
+	}
 	if err := p.locked(ctx, func() error { return p.send(ctx, needed) }); err != nil {
 		return err
 	}
@@ -73,15 +90,24 @@ func (p *AppPlan) runHooks(ctx context.Context, runs []hookRun) error {
 			continue
 		}
 		if err := p.runHook(ctx, run); err != nil {
-			return (&target{applied: applied{Object: run.Object}}).fail(err)
+			return run.fail(err)
 		}
 		p.releases.Ran = append(slices.Clip(p.releases.Ran), run.id)
-		if err := p.locked(ctx, func() error { return nil }); err != nil {
+		if err := p.checkpoint(ctx); err != nil {
 			return err
 		}
 	}
 	for _, run := range slices.Backward(runs) {
-		_ = p.cleanUp(ctx, run) // the next release replaces one that stays
+		if !p.isUncleared(run) {
+			continue
+		}
+		if err := p.clearHook(ctx, run); err != nil {
+			return run.fail(fmt.Errorf("clear it away after the %s hooks: %w", run.point, explain(err)))
+		}
+		p.releases.Ran = append(slices.Clip(p.releases.Ran), run.clearedID())
+		if err := p.checkpoint(ctx); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -90,19 +116,24 @@ func (p *AppPlan) runHooks(ctx context.Context, runs []hookRun) error {
 // it could be gone before its outcome and its output are read.
 var timeToLive = []string{"spec", "ttlSecondsAfterFinished"}
 
-func (p *AppPlan) cleanUp(ctx context.Context, run hookRun) error {
+func (p *AppPlan) clearHook(ctx context.Context, run hookRun) error {
+	live, err := p.find(ctx, entryFor(run.Object))
+	if live == nil {
+		return err
+	}
+	if run.isTransient() {
+		return ignoreAbsent(p.api.Delete(ctx, live, inBackground))
+	}
 	object, err := decodeObject(run.Object)
 	if err != nil {
 		return err
 	}
-	if run.Transient && !isPrecious(run.ID) {
-		return p.api.Delete(ctx, object, inBackground)
+	seconds, set, _ := unstructured.NestedInt64(object.Object, timeToLive...)
+	if !set {
+		return nil
 	}
-	if seconds, set, _ := unstructured.NestedInt64(object.Object, timeToLive...); set && run.Runs() {
-		patch := fmt.Appendf(nil, `{"spec":{"ttlSecondsAfterFinished":%d}}`, seconds)
-		return p.api.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(fieldManager))
-	}
-	return nil
+	patch := fmt.Appendf(nil, `{"spec":{"ttlSecondsAfterFinished":%d}}`, seconds)
+	return ignoreAbsent(p.api.Patch(ctx, live, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(fieldManager)))
 }
 
 // runHook goes by the Job in the cluster, so a hook outlasts the daemon, and one
@@ -113,7 +144,7 @@ func (p *AppPlan) runHook(ctx context.Context, run hookRun) error {
 		return err
 	}
 	if !run.Runs() {
-		return p.create(ctx, object)
+		return p.provide(ctx, run, object)
 	}
 	live, err := p.find(ctx, entryFor(run.Object))
 	if err == nil && live != nil && (live.GetAnnotations()[runAnnotation] != run.id || live.GetDeletionTimestamp() != nil) {
@@ -129,6 +160,26 @@ func (p *AppPlan) runHook(ctx context.Context, run hookRun) error {
 		return err
 	}
 	return p.awaitHook(ctx, run)
+}
+
+// provide makes an object that other hooks need. Helm makes each anew. Here one that can change in place
+// does, so that the tokens of a ServiceAccount stay valid, and one that holds data has to.
+func (p *AppPlan) provide(ctx context.Context, run hookRun, object *unstructured.Unstructured) error {
+	refusal := p.create(ctx, object)
+	if !apierrors.IsInvalid(refusal) || isPrecious(run.ID) {
+		return refusal
+	}
+	if err := p.checkAsNew(ctx, object, refusal); err != nil {
+		return err
+	}
+	live, err := p.find(ctx, entryFor(run.Object))
+	if live != nil {
+		err = p.deleteAndAwait(ctx, live, inBackground)
+	}
+	if err != nil {
+		return err
+	}
+	return p.create(ctx, object)
 }
 
 func (p *AppPlan) create(ctx context.Context, object *unstructured.Unstructured) error {

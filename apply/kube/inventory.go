@@ -92,8 +92,9 @@ type inventory struct {
 	opened atomic.Pointer[map[spec.ObjectID]bool]
 
 	updates batch.Queue[func(owners)]
-	// head changes only while updates.Committing is held.
-	head head
+	// These change only while updates.Committing is held. Swept is set if it is known to have no shard but its head's.
+	head  head
+	swept bool
 }
 
 func (inv *inventory) current() owners { return *inv.owners.Load() }

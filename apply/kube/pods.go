@@ -148,7 +148,7 @@ func (c *Cluster) Restart(ctx context.Context, app App) (restarted []string, err
 	}
 	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, restartedAt, time.Now().UTC().Format(time.RFC3339Nano))
 	for _, object := range p.record.Objects {
-		if !object.ID.Is("Deployment", "StatefulSet", "DaemonSet") {
+		if !object.ID.Is("Deployment", "StatefulSet", "DaemonSet") || object.UID == "" {
 			continue
 		}
 		workload, failure := object.unstructured()

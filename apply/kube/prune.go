@@ -7,8 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,6 +19,9 @@ import (
 func isPrecious(id spec.ObjectID) bool {
 	return id.Is("Namespace", "PersistentVolume", "PersistentVolumeClaim", "StatefulSet", "CustomResourceDefinition")
 }
+
+// helmPolicyAnnotation is also put on live objects, which Helm then keeps.
+const helmPolicyAnnotation = "helm.sh/resource-policy"
 
 var systemNamespaces = []string{"default", "kube-system", "kube-public", "kube-node-lease", systemNamespace}
 
@@ -156,6 +157,8 @@ func reasonToKeep(s *stray, neighbours map[string]owners) string {
 	switch {
 	case s.Keep || s.live.GetAnnotations()[spec.PruneAnnotation] == "false":
 		return "pruning is off for it"
+	case s.live.GetAnnotations()[helmPolicyAnnotation] == "keep":
+		return "it has the annotation " + helmPolicyAnnotation + ": keep"
 	case s.ObjectID == spec.NamespaceID(s.Name) && slices.Contains(systemNamespaces, s.Name):
 		return "the cluster needs it"
 	case !slices.ContainsFunc(s.live.GetManagedFields(), func(fields metav1.ManagedFieldsEntry) bool { return fields.Manager == fieldManager }) &&
@@ -163,32 +166,6 @@ func reasonToKeep(s *stray, neighbours map[string]owners) string {
 		return "it is not the one that Windvane applied"
 	}
 	return ""
-}
-
-// find returns nil if an object is gone, or its whole kind is.
-func (p *AppPlan) find(ctx context.Context, e entry) (*unstructured.Unstructured, error) {
-	live, err := get(ctx, p.api, e)
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
-		status.Status().Details != nil && status.Status().Details.Name == e.Name {
-		return nil, nil
-	}
-	if !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err) {
-		return live, err
-	}
-	// The version is not served any more. The object may be, in another.
-	mapper, err := p.cluster.client.FreshMapper()
-	if err != nil {
-		return nil, err
-	}
-	mapping, err := mapper.RESTMapping(e.gvk().GroupKind())
-	if err == nil {
-		e.Version = mapping.GroupVersionKind.Version
-		live, err = get(ctx, p.api, e)
-	}
-	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
-		return nil, nil
-	}
-	return live, err
 }
 
 // deletionWave puts custom resources before the controllers that finalize them,
@@ -231,7 +208,7 @@ func (p *AppPlan) delete(ctx context.Context, s *stray) error {
 		return apply.ErrPlanAgain
 	}
 	p.cluster.doubt(s.ObjectID)
-	err := client.IgnoreNotFound(p.api.Delete(ctx, s.live, client.Preconditions{UID: new(s.live.GetUID())}, inBackground))
+	err := ignoreAbsent(p.api.Delete(ctx, s.live, client.Preconditions{UID: new(s.live.GetUID())}, inBackground))
 	if err == nil && p.desired == nil {
 		err = p.awaitGone(ctx, s.live)
 	}
@@ -258,8 +235,9 @@ func (p *AppPlan) disown(ctx context.Context, strays []*stray) error {
 	p.cluster.mu.Lock()
 	defer p.cluster.mu.Unlock()
 	for _, s := range strays {
-		p.cluster.handovers[s.heir]++
-		if s.heir == "" {
+		if s.heir != "" {
+			p.cluster.handovers[s.heir]++
+		} else {
 			delete(p.cluster.sightings, s.ObjectID)
 		}
 	}

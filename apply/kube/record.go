@@ -36,11 +36,17 @@ type settings struct {
 type applied struct {
 	spec.Object
 	// Implied is set for the App's namespace, which is not in the inventory.
-	Implied         bool   `json:"implied,omitempty"`
+	Implied bool `json:"implied,omitempty"`
+	// UID is empty if the object is not known to have been sent.
 	UID             string `json:"uid"`
 	ResourceVersion string `json:"resourceVersion"`
 	Stamp           string `json:"stamp"`
 	Healthy         bool   `json:"healthy,omitempty"`
+	// ConfigMark is the configAnnotation of a workload's pods.
+	ConfigMark string `json:"configMark,omitempty"`
+	// These are set while a StatefulSet is being made anew: its count, if Git does not decide that, and its pods' restartedAt.
+	Replicas    int64  `json:"replicas,omitempty"`
+	RestartMark string `json:"restartMark,omitempty"`
 	// Superseded is set before the object is changed or deleted. From then on this
 	// is not what a repair should restore.
 	Superseded bool `json:"superseded,omitempty"`
@@ -94,6 +100,26 @@ func forgetApp(s *store.Store, id string) error {
 	return err
 }
 
+// intent is what has to be on record before an object is sent, since the cluster will not tell it after a crash:
+// the configuration that a new workload starts with, and the state of a StatefulSet that is deleted to grow.
+func (t *target) intent() (intent applied, needed bool) {
+	if t.step == nil || t.settled || t.grows == nil && (t.was != nil || len(t.Config) == 0) {
+		return intent, false
+	}
+	if intent = t.applied; t.was != nil {
+		intent = *t.was
+	} else if t.live != nil {
+		intent.ConfigMark = podAnnotation(t.live, configAnnotation)
+	}
+	if intent.Superseded = true; t.grows != nil {
+		intent.RestartMark = podAnnotation(t.outgoing, restartedAt)
+		if t.autoscaled || len(t.Ignore) > 0 {
+			intent.Replicas, _ = replicasOf(t.outgoing)
+		}
+	}
+	return intent, true
+}
+
 // save records what is known to be applied, and keeps the record of all else
 // that the app still owns. The caller holds the app's lock.
 func (p *AppPlan) save() error {
@@ -108,9 +134,9 @@ func (p *AppPlan) save() error {
 	for _, e := range p.cluster.inventory.current()[p.app.Name] {
 		owned[e.ObjectID] = true
 	}
-	for _, object := range p.record.Objects {
+	for _, object := range slices.Concat(p.intents, p.record.Objects) {
 		if !done[object.key()] && (p.repairing || owned[object.ID] && !object.Implied) {
-			object.Superseded = object.Superseded || p.superseded[object.ID]
+			done[object.key()], object.Superseded = true, object.Superseded || p.superseded[object.ID]
 			next.Objects, next.Secrets = append(next.Objects, object), slices.Concat(p.record.Secrets, p.secrets)
 			next.Settings.HideValues = p.hideValues()
 		}

@@ -18,18 +18,20 @@ import (
 
 var inBackground = client.PropagationPolicy(metav1.DeletePropagationBackground)
 
-// planAroundRefusal deals with an update that the server finds invalid. Only if it
-// would take the same object as a new one is the change to blame, and not a typo.
+// planAroundRefusal deals with an update that the server finds invalid.
 func (p *AppPlan) planAroundRefusal(ctx context.Context, t *target, refusal error) error {
-	err := p.api.Create(ctx, t.outgoing.DeepCopy(), client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict))
-	if !apierrors.IsAlreadyExists(err) {
-		return explain(cmp.Or(err, refusal))
+	if err := p.checkAsNew(ctx, t.outgoing, refusal); err != nil {
+		return err
 	}
-	if hasRivalFields(t.live) && !t.Implied && p.passesWhole(ctx, t) {
-		// It clashes only with fields that go once they are taken over.
-		t.changedBy = changedBy(t.live, t.outgoing)
-		p.setStep(t, apply.Update, t.live.Object, t.outgoing.Object)
-		return nil
+	if hasRivalFields(t.live) && !t.Implied {
+		if passes, err := p.passesWhole(ctx, t); err != nil {
+			return err
+		} else if passes {
+			// It clashes only with fields that go once they are taken over.
+			t.changedBy = changedBy(t.live, t.outgoing)
+			p.setStep(t, apply.Update, t.live.Object, t.outgoing.Object)
+			return nil
+		}
 	}
 	if t.outgoing.GetAnnotations()[spec.RecreateAnnotation] != "true" {
 		return fmt.Errorf(`%w. This cannot change in place: undo it, rename the object, or annotate it with %s: "true"`, explain(refusal), spec.RecreateAnnotation)
@@ -39,11 +41,25 @@ func (p *AppPlan) planAroundRefusal(ctx context.Context, t *target, refusal erro
 	return nil
 }
 
+// checkAsNew returns nil if the server, which has refused an update, would take the same object as
+// a new one. Only then is the change to blame, and not a typo.
+func (p *AppPlan) checkAsNew(ctx context.Context, object *unstructured.Unstructured, refusal error) error {
+	err := p.api.Create(ctx, object.DeepCopy(), client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict))
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return explain(cmp.Or(err, refusal))
+}
+
 // passesWhole reports whether the object may replace the live one, strays and all.
-func (p *AppPlan) passesWhole(ctx context.Context, t *target) bool {
+func (p *AppPlan) passesWhole(ctx context.Context, t *target) (bool, error) {
 	whole := t.outgoing.DeepCopy()
 	whole.SetResourceVersion(t.live.GetResourceVersion())
-	return p.api.Update(ctx, whole, client.DryRunAll) == nil
+	err := p.api.Update(ctx, whole, client.DryRunAll)
+	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func (p *AppPlan) planRecreation(t *target, reason string) {
@@ -70,7 +86,7 @@ func (p *AppPlan) clear(ctx context.Context, t *target) error {
 }
 
 func (p *AppPlan) deleteAndAwait(ctx context.Context, live *unstructured.Unstructured, how client.DeleteOption) error {
-	if err := p.api.Delete(ctx, live, client.Preconditions{UID: new(live.GetUID())}, how); client.IgnoreNotFound(err) != nil {
+	if err := p.api.Delete(ctx, live, client.Preconditions{UID: new(live.GetUID())}, how); ignoreAbsent(err) != nil {
 		return err
 	}
 	return p.awaitGone(ctx, live)

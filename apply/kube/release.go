@@ -43,7 +43,7 @@ type releases struct {
 	Since  time.Time `json:"since"`
 	// Revision counts the releases, as Helm does.
 	Revision int `json:"revision"`
-	// Ran has the hooks that have succeeded since a release last finished.
+	// Ran has the hooks that have succeeded, and those that have been cleared away, since a release last began or finished.
 	Ran []string `json:"ran"`
 	// Farewell are the pre-delete hooks of Running.
 	Farewell []spec.Hook `json:"farewell"`
@@ -229,12 +229,15 @@ func (p *AppPlan) begin() error {
 	p.superseded = map[spec.ObjectID]bool{}
 	for _, t := range p.targets {
 		p.superseded[t.ID] = p.superseded[t.ID] || t.changed() && !t.settled
+		if intent, needed := t.intent(); needed {
+			p.intents = append(p.intents, intent)
+		}
 	}
 	for _, s := range p.prune.strays {
 		p.superseded[s.ObjectID] = true
 	}
 	if r := &p.releases; p.desired != nil && r.Running.ID != p.release.to.ID {
-		r.From, r.Running, r.Finished, r.Revision = r.Running, p.release.to, false, r.Revision+1
+		r.From, r.Running, r.Finished, r.Revision, r.Ran = r.Running, p.release.to, false, r.Revision+1, nil
 		r.Commit, r.Since = p.app.Revision, time.Now().UTC().Truncate(time.Millisecond)
 		r.Farewell = slices.DeleteFunc(slices.Clone(p.desired.Hooks), func(hook spec.Hook) bool { return !slices.Contains(hook.Points, spec.PreDelete) })
 	}
@@ -279,7 +282,7 @@ func (p *AppPlan) reject(ctx context.Context, cause error) error {
 	p.releases.Rejected = p.attempt()
 	p.releases.Rejection = fmt.Sprintf("%s was rolled back to %s, and is not tried again until it changes: %s", p.release.to, p.releases.Good, p.conceal(cause))
 	p.announce(ctx, corev1.EventTypeWarning, "Failed", p.conceal(cause).Error())
-	return cmp.Or(p.locked(ctx, func() error { return nil }), apply.ErrPlanAgain)
+	return cmp.Or(p.checkpoint(ctx), apply.ErrPlanAgain)
 }
 
 // complete notes that the release is wholly there, and keeps it to go back to.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"time"
 
 	"github.com/fluxcd/pkg/ssa"
 	ssaerrors "github.com/fluxcd/pkg/ssa/errors"
@@ -77,6 +78,27 @@ func (p *AppPlan) sendBatch(ctx context.Context, sender *sender, batch []*target
 	return nil
 }
 
+// awaitKinds waits for discovery, which lags a little behind an established CRD.
+func (p *AppPlan) awaitKinds(ctx context.Context, crds []*target) error {
+	for _, t := range p.targets {
+		if !t.unserved || !slices.ContainsFunc(crds, func(crd *target) bool { return entryFor(crd.Object).contains(entryFor(t.Object)) }) {
+			continue
+		}
+		const tries = 10
+		var err error
+		for try := 0; try < tries && ctx.Err() == nil; try++ {
+			if _, err = p.cluster.client.RESTMapper().RESTMapping(entryFor(t.Object).gvk().GroupKind(), t.Version); err == nil {
+				break
+			}
+			time.Sleep(time.Duration(try) * 20 * time.Millisecond)
+		}
+		if err != nil {
+			return t.fail(err)
+		}
+	}
+	return nil
+}
+
 // byKind has what pods read before the pods, and webhooks last.
 func byKind(targets []*target) [][]*target {
 	grouped := map[schema.GroupKind][]*target{}
@@ -102,9 +124,7 @@ func (t *target) explained(err error) error {
 
 // prepare clears the way for an object: of its old self, or of its rivals.
 func (p *AppPlan) prepare(ctx context.Context, t *target) (err error) {
-	if p.cluster.doubt(t.ID); t.step.Repair {
-		p.cluster.countRepair(t.ID)
-	}
+	p.cluster.doubt(t.ID)
 	switch {
 	case t.step.Action == apply.Replace:
 		err = p.clear(ctx, t)
@@ -121,7 +141,9 @@ func (p *AppPlan) prepare(ctx context.Context, t *target) (err error) {
 
 // settleSent minds that a rival may have added a field since the plan.
 func (p *AppPlan) settleSent(t *target, live *unstructured.Unstructured) {
-	p.cluster.setWary(t.ID, false)
+	if p.cluster.setWary(t.ID, false); t.step.Repair {
+		p.cluster.countRepair(t.ID)
+	}
 	if p.settle(t, live); !t.Implied && !strayFields(live).Empty() {
 		t.ResourceVersion, t.Stamp = "", ""
 		p.cluster.hint([]string{p.app.Name})

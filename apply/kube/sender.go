@@ -3,13 +3,16 @@ package kube
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/fluxcd/pkg/ssa"
 	"github.com/fluxcd/pkg/ssa/utils"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/windvane-dev/windvane/render/spec"
@@ -20,6 +23,7 @@ import (
 type sender struct {
 	*ssa.ResourceManager
 	*memo
+	manager client.FieldOwner
 }
 
 type memo struct {
@@ -35,7 +39,7 @@ type exchange struct {
 
 func newSender(api client.Client, manager string) *sender {
 	m := &memo{exchanges: map[spec.ObjectID]*exchange{}}
-	return &sender{ssa.NewResourceManager(memoClient{api, m}, nil, ssa.Owner{Field: manager, Group: "windvane.dev"}), m}
+	return &sender{ssa.NewResourceManager(memoClient{api, m}, nil, ssa.Owner{Field: manager, Group: "windvane.dev"}), m, client.FieldOwner(manager)}
 }
 
 func (m *memo) exchangeAt(kind schema.GroupVersionKind, key client.ObjectKey) *exchange {
@@ -58,12 +62,11 @@ func (m *memo) noteAbsent(object client.Object) {
 
 func (m *memo) forget(object client.Object) { *m.exchange(object) = exchange{} }
 
-// fetch returns the live object, or nil if there is none.
 func (s *sender) fetch(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	live := &unstructured.Unstructured{}
 	live.SetGroupVersionKind(object.GroupVersionKind())
 	if err := s.Client().Get(ctx, client.ObjectKeyFromObject(object), live); err != nil {
-		return nil, client.IgnoreNotFound(err)
+		return nil, err
 	}
 	return live, nil
 }
@@ -92,7 +95,17 @@ func (s *sender) apply(ctx context.Context, object *unstructured.Unstructured) (
 		return nil, s.refusal(object, err)
 	}
 	e := s.exchange(object)
+	if e.stored == nil && tiesDiffer(e.live, e.merged) {
+		whole, _ := object.MarshalJSON() // it is decoded JSON
+		err := s.Client().Patch(ctx, object.DeepCopy(), client.RawPatch(types.ApplyPatchType, whole), s.manager, client.ForceOwnership)
+		return e.stored, err
+	}
 	return cmp.Or(e.stored, e.live), nil
+}
+
+// tiesDiffer compares what ssa does not: of the metadata, it sees only labels and annotations.
+func tiesDiffer(a, b client.Object) bool {
+	return !slices.Equal(a.GetFinalizers(), b.GetFinalizers()) || !equality.Semantic.DeepEqual(a.GetOwnerReferences(), b.GetOwnerReferences())
 }
 
 // refusal gives the server's own words, without ssa's around them.

@@ -24,6 +24,7 @@ const configAnnotation = "windvane.dev/config"
 var (
 	workloadKinds       = []string{"Deployment", "StatefulSet", "DaemonSet", "CronJob"}
 	templateAnnotations = []string{"spec", "template", "metadata", "annotations"}
+	replicasField       = []string{"spec", "replicas"}
 )
 
 // tailor fits an object to the live one, in the fields that Git alone does not decide.
@@ -31,26 +32,64 @@ func (p *AppPlan) tailor(ctx context.Context, t *target) error {
 	if err := leaveIgnored(t); err != nil {
 		return fmt.Errorf("a field that it ignores cannot be left as it is: %w. Correct the pointers in windvane.dev/ignore", err)
 	}
-	rolled, _, _ := unstructured.NestedString(t.live.Object, append(templateAnnotations, configAnnotation)...)
-	if t.rolls() {
-		rolled = p.digest(fmt.Sprint(t.Config))
-	}
-	if rolled != "" {
-		setMetadata(t.outgoing, configAnnotation, rolled, templateAnnotations...)
-	}
+	p.markConfig(t, podAnnotation(t.live, configAnnotation))
 	if t.ID.Is("ClusterRole") && t.outgoing.Object["aggregationRule"] != nil {
 		// Kubernetes gathers the rules. Charts write an empty list, which would take all rights away at each apply.
 		delete(t.outgoing.Object, "rules")
 	}
-	if err := p.leaveReplicas(ctx, t); err != nil {
+	if err := p.fitVolumes(ctx, t); err != nil {
 		return err
 	}
-	return p.fitVolumes(ctx, t)
+	// The mark of a restart is Windvane's from when it makes a StatefulSet anew.
+	if t.grows != nil || ownFields(t.live).Has(restartPath) {
+		t.markRestart(podAnnotation(t.live, restartedAt))
+	}
+	return p.leaveReplicas(ctx, t)
+}
+
+// resume tailors an object that is gone by its record. A StatefulSet that was deleted to grow has left its pods running.
+func (p *AppPlan) resume(t *target) {
+	if t.was == nil {
+		return
+	}
+	p.markConfig(t, t.was.ConfigMark)
+	t.markRestart(t.was.RestartMark)
+	if wanted, set := replicasOf(t.outgoing); t.was.Replicas > 0 && (!set || wanted > 0) {
+		t.autoscaled = unstructured.SetNestedField(t.outgoing.Object, t.was.Replicas, replicasField...) == nil
+	}
+}
+
+func podAnnotation(workload *unstructured.Unstructured, name string) string {
+	value, _, _ := unstructured.NestedString(workload.Object, append(templateAnnotations, name)...)
+	return value
+}
+
+func (t *target) markRestart(mark string) {
+	if mark != "" && podAnnotation(t.outgoing, restartedAt) == "" {
+		setMetadata(t.outgoing, restartedAt, mark, templateAnnotations...)
+	}
+}
+
+// markConfig keeps the mark that the pods have, unless they are to be replaced.
+func (p *AppPlan) markConfig(t *target, mark string) {
+	if t.rolls() {
+		mark = p.digest(fmt.Sprint(t.Config))
+	}
+	if mark != "" {
+		setMetadata(t.outgoing, configAnnotation, mark, templateAnnotations...)
+	}
 }
 
 // rolls reports whether configuration that the pods read, and did read, has changed.
 func (t *target) rolls() bool {
-	return t.was != nil && slices.ContainsFunc(slices.Collect(maps.Keys(t.Config)), func(name string) bool {
+	if t.was == nil {
+		return false
+	}
+	// They have rolled for a change that was sent and never recorded, which may since have been undone.
+	if t.was.Superseded && t.live != nil && podAnnotation(t.live, configAnnotation) != t.was.ConfigMark {
+		return true
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Keys(t.Config)), func(name string) bool {
 		return t.was.Config[name] != "" && t.was.Config[name] != t.Config[name]
 	})
 }
@@ -64,7 +103,7 @@ func leaveIgnored(t *target) error {
 	type operation struct {
 		Op    string `json:"op"`
 		Path  string `json:"path"`
-		Value any    `json:"value,omitzero"`
+		Value any    `json:"value"`
 	}
 	pointers := slices.Concat(t.Ignore, t.Idle)
 	if t.was != nil {
@@ -97,13 +136,18 @@ func leaveIgnored(t *target) error {
 	return t.outgoing.UnmarshalJSON(document)
 }
 
+func replicasOf(workload *unstructured.Unstructured) (count int64, set bool) {
+	count, set, _ = unstructured.NestedInt64(workload.Object, replicasField...)
+	return count, set
+}
+
 // leaveReplicas leaves the count to an autoscaler, if the workload has one. While
 // Windvane still owns the field it sends the live count, or that would fall to 1.
 func (p *AppPlan) leaveReplicas(ctx context.Context, t *target) error {
-	replicas := []string{"spec", "replicas"}
-	running, scalable, _ := unstructured.NestedInt64(t.live.Object, replicas...)
-	wanted, set, _ := unstructured.NestedInt64(t.outgoing.Object, replicas...)
-	owned := slices.ContainsFunc(t.live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+	running, scalable := replicasOf(t.live)
+	wanted, set := replicasOf(t.outgoing)
+	// All of a StatefulSet that is made anew is Windvane's.
+	owned := t.grows != nil && running > 0 || slices.ContainsFunc(t.live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 		return (isOwn(entry) || isRival(entry)) && fieldsOf(entry).Has(fieldpath.MakePathOrDie("spec", "replicas"))
 	})
 	// An autoscaler leaves a workload at zero alone, so stopping and starting are Windvane's.
@@ -115,9 +159,9 @@ func (p *AppPlan) leaveReplicas(ctx context.Context, t *target) error {
 	}
 	t.autoscaled = true
 	if owned {
-		return unstructured.SetNestedField(t.outgoing.Object, running, replicas...)
+		return unstructured.SetNestedField(t.outgoing.Object, running, replicasField...)
 	}
-	unstructured.RemoveNestedField(t.outgoing.Object, replicas...)
+	unstructured.RemoveNestedField(t.outgoing.Object, replicasField...)
 	return nil
 }
 

@@ -161,8 +161,10 @@ func (p *AppPlan) volumeTrouble(ctx context.Context, t *target, live *unstructur
 	var claims []corev1.PersistentVolumeClaim
 	if t.ID.Is("PersistentVolumeClaim") {
 		claim := as[corev1.PersistentVolumeClaim](live)
-		if claim.Status.Phase != corev1.ClaimBound && !p.awaitsConsumer(ctx, claim) {
-			return t.status, nil
+		if claim.Status.Phase != corev1.ClaimBound {
+			if idle, err := p.awaitsConsumer(ctx, claim); !idle {
+				return t.status, err
+			}
 		}
 		claims = append(claims, claim)
 	}
@@ -185,11 +187,14 @@ func (p *AppPlan) volumeTrouble(ctx context.Context, t *target, live *unstructur
 
 // awaitsConsumer reports whether a claim is unbound only because no pod has come
 // for it, as in a stopped app.
-func (p *AppPlan) awaitsConsumer(ctx context.Context, claim corev1.PersistentVolumeClaim) bool {
+func (p *AppPlan) awaitsConsumer(ctx context.Context, claim corev1.PersistentVolumeClaim) (bool, error) {
+	name := claim.Spec.StorageClassName
+	if name == nil || *name == "" || claim.Annotations["volume.kubernetes.io/selected-node"] != "" {
+		return false, nil
+	}
 	var class storagev1.StorageClass
-	return claim.Spec.StorageClassName != nil && claim.Annotations["volume.kubernetes.io/selected-node"] == "" &&
-		p.cluster.client.Get(ctx, client.ObjectKey{Name: *claim.Spec.StorageClassName}, &class) == nil &&
-		class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
+	err := p.cluster.client.Get(ctx, client.ObjectKey{Name: *name}, &class)
+	return class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer, ignoreAbsent(err)
 }
 
 // finishResize deals with FileSystemResizePending. Some file systems grow only as

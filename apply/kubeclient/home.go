@@ -29,8 +29,7 @@ func FindHome(context, namespace, dir string) (Home, error) {
 	if pod, err := rest.InClusterConfig(); context == "" && err == nil {
 		return podHome(pod, namespace, dir)
 	}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.MigrationRules = nil
+	rules := ownRules()
 	loaded, err := rules.Load()
 	if err != nil {
 		return Home{}, err
@@ -80,7 +79,7 @@ func (h Home) Config() (*rest.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := clientcmd.NewNonInteractiveClientConfig(*loaded, h.Context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	config, err := restConfig(loaded, h.Context)
 	if err != nil {
 		return nil, err
 	}
