@@ -4,9 +4,7 @@ package test
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"net/http"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,22 +19,21 @@ func TestLongAppsComeThroughAnAPIServerThatFailsAtRandom(t *testing.T) {
 }
 
 // Each of these waits out the minute that a request has.
-func TestLongAppsComeThroughAWriteThatHangs(t *testing.T) {
-	for seed, fault := range []apiFault{apiHangs, apiDoesItAnd(apiHangs), apiAnswersHalfAnd(apiHangs)} {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+func TestLongAppsComeThroughARequestThatHangs(t *testing.T) {
+	for name, request := range map[string]struct {
+		method, pathEnd string
+		fault           apiFault
+	}{
+		"discovery, in its answer":            {http.MethodGet, "/apis", apiAnswersHalfAnd(apiHangs)},
+		"the inventory's, in its answer":      {http.MethodPut, "/inventory.NAME", apiAnswersHalfAnd(apiHangs)},
+		"a hook's, once it has been done":     {http.MethodPatch, "/jobs/pre-upgrade", apiDoesItAnd(apiHangs)},
+		"a deletion, before it has been done": {http.MethodDelete, "/configmaps/old", apiHangs},
+	} {
+		t.Run(name, func(t *testing.T) {
 			s := newScenario(t)
-			proxy := s.proxyAPI()
-			var writesToGo atomic.Int32
-			writesToGo.Store(1 + rand.New(rand.NewPCG(uint64(seed), 0)).Int32N(40))
-			proxy.meddle(func(r *http.Request) apiFault {
-				if r.Method == http.MethodGet || r.URL.Query().Has("dryRun") || writesToGo.Add(-1) != 0 {
-					return nil
-				}
-				t.Log(r.Method, r.URL.Path, "hangs")
-				return fault
-			})
+			hung := s.proxyAPI().meddleOnce(request.method, s.expand(request.pathEnd), request.fault)
 			s.liveThroughAPIFaults(func() {})
-			assert.LessOrEqual(t, writesToGo.Load(), int32(0))
+			assert.True(t, hung())
 		})
 	}
 }
