@@ -22,10 +22,18 @@ type forward struct {
 type target struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
+	// ID is what HAProxy places it by. It is the same on every load balancer, and when others come and go.
+	ID uint32 `json:"-"`
 }
 
-// ID is what HAProxy places a target by. It is the same on every load balancer, and when others come and go.
-func (t target) ID() uint32 { return max(1, crc32.ChecksumIEEE([]byte(t.Name))>>12) }
+// add gives a target the next ID if its own is taken, since HAProxy refuses two that are alike.
+func (f *forward) add(peer Peer) {
+	id := max(1, crc32.ChecksumIEEE([]byte(peer.Name))>>12)
+	for slices.ContainsFunc(f.Targets, func(other target) bool { return other.ID == id }) {
+		id++
+	}
+	f.Targets = append(f.Targets, target{peer.Name, peer.Address, id})
+}
 
 func (n Node) balancer() []Part {
 	var all, udp []forward
@@ -33,7 +41,7 @@ func (n Node) balancer() []Part {
 		f := forward{Forward: port}
 		for _, peer := range n.Peers {
 			if peer.IsTarget && slices.Contains(port.TargetPools, peer.Pool) {
-				f.Targets = append(f.Targets, target{peer.Name, peer.Address})
+				f.add(peer)
 			}
 		}
 		if f.TargetPools = nil; f.Protocol == spec.UDP {
@@ -46,9 +54,9 @@ func (n Node) balancer() []Part {
 		Ports []forward
 		Sum   string
 	}{all, fmt.Sprintf("%x", sha256.Sum256([]byte(asJSON(all))))})
-	parts := []Part{newPart(Balancer, all, file{"/etc/windvane-node/balancer.cfg", 0o644, config}, unit("windvane-balancer.service"))}
+	parts := []Part{newPart(tcpBalancer, all, file{"/etc/windvane-node/balancer.cfg", 0o644, config}, unit("windvane-balancer.service"))}
 	if parts[0].undoable = true; udp != nil {
-		parts = append(parts, newPart(UDPBalancer, udp, unit("windvane-udp-balancer.service"), verbatim("/etc/sysctl.d/99-windvane-udp.conf", "forwarding.conf"),
+		parts = append(parts, newPart(udpBalancer, udp, unit("windvane-udp-balancer.service"), verbatim("/etc/sysctl.d/99-windvane-udp.conf", "forwarding.conf"),
 			verbatim("/etc/windvane-node/udp-balancer.sh", "udp-balancer.sh"), file{"/etc/windvane-node/udp-balancer.ports", 0o644, fill("udp-balancer.ports", udp)}))
 	}
 	return parts
@@ -56,6 +64,5 @@ func (n Node) balancer() []Part {
 
 // Enrol marks a host that is no node as a member. It needs its parts.
 func (h *Host) Enrol(ctx context.Context, owner Owner, n Node) error {
-	as := n.Membership()
-	return h.change(ctx, owner, script{frame: frameChange, name: "enrol", variables: variables{"membership": {as.Name, string(as.Role), as.Address}}})
+	return h.change(ctx, owner, script{frame: frameChange, name: "enrol", variables: variables{"membership": n.Membership().words()}})
 }

@@ -5,6 +5,8 @@ import (
 	"encoding/base64"
 	"errors"
 	"net/netip"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -53,6 +55,8 @@ type Membership struct {
 	Address string    `json:"address"`
 }
 
+func (m Membership) words() []string { return []string{m.Name, string(m.Role), m.Address} }
+
 // PartState is how a part stands on a host.
 type PartState struct {
 	// Digest is empty for a part that was begun and not finished.
@@ -92,23 +96,18 @@ func (h *Host) AwaitBoot(ctx context.Context) (err error) {
 }
 
 // SeenByBastion is the address that the host's bastion sees Windvane at. It is not valid if the bastion does not say.
-func (h *Host) SeenByBastion(ctx context.Context) (from netip.Addr) {
-	client, err := h.server.via.connect(ctx)
-	if err != nil {
-		return from
-	}
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+func (h *Host) SeenByBastion(ctx context.Context) netip.Addr {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout+2*handshakeTimeout)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { h.server.via.drop(client) })()
-	session, err := client.NewSession()
-	if err != nil {
-		return from
-	}
-	defer session.Close()
-	output, _ := session.Output(`printf '\nfact connection %s\nfact end\n' "$SSH_CONNECTION"`)
-	facts, _ := parseFacts(string(output), time.Time{}, time.Time{})
+	output, _, _ := h.server.via.execute(ctx, `printf '\nfact connection %s\nfact end\n' "$SSH_CONNECTION"`, nil)
+	facts, _ := parseFacts(output, time.Time{}, time.Time{})
 	return facts.From
 }
+
+var partName = regexp.MustCompile(`^[a-z][-a-z0-9]{0,62}$`)
+
+// These are far above what a host has: its longest fact is a certificate.
+const longestFact, mostParts = 16 << 10, 100
 
 // parseFacts passes over lines that it does not know: a login can print anything.
 func parseFacts(output string, before, after time.Time) (Facts, error) {
@@ -118,7 +117,11 @@ func parseFacts(output string, before, after time.Time) (Facts, error) {
 		if !isFact {
 			continue
 		}
-		name, value, _ := strings.Cut(strings.TrimSpace(line), " ")
+		// Passing over such a fact could make a host that is in use look free.
+		if len(line) > longestFact || len(facts.Parts) > mostParts {
+			return Facts{}, errors.New("it says more of itself than a host has to say. Check what is in /var/lib/windvane-node")
+		}
+		name, value, _ := strings.Cut(strings.TrimSpace(strings.ToValidUTF8(line, "?")), " ")
 		words := append(strings.Fields(value), "", "", "", "")
 		number, _ := strconv.Atoi(words[0])
 		switch name {
@@ -145,15 +148,15 @@ func parseFacts(output string, before, after time.Time) (Facts, error) {
 				facts.MTUs[address], _ = strconv.Atoi(words[1])
 			}
 		case "mesh-key":
-			// It goes into the files of the other hosts.
+			// It goes into the files of the other hosts, and decoding passes over line breaks.
 			if key, err := base64.StdEncoding.DecodeString(value); err == nil && len(key) == meshKeySize {
-				facts.MeshKey = value
+				facts.MeshKey = base64.StdEncoding.EncodeToString(key)
 			}
 		case "connection":
 			from, _ := netip.ParseAddr(words[0])
 			at, _ := netip.ParseAddr(words[2])
 			port, _ := strconv.ParseUint(words[3], 10, 16)
-			facts.From, facts.At = from.Unmap().WithZone(""), netip.AddrPortFrom(at.Unmap(), uint16(port))
+			facts.From, facts.At = from.Unmap().WithZone(""), netip.AddrPortFrom(at.Unmap().WithZone(""), uint16(port))
 		case "owner":
 			facts.Owner = Owner{ID: words[0], Cluster: words[1]}
 		case "joined":
@@ -171,7 +174,10 @@ func parseFacts(output string, before, after time.Time) (Facts, error) {
 		case "other-etcd":
 			facts.OtherEtcd = value
 		case "part":
-			facts.Parts[words[0]] = PartState{Drifted: words[1] == "drifted", Digest: words[2]}
+			// A folder with another name is not Windvane's to take away.
+			if partName.MatchString(words[0]) && slices.Contains([]string{"begun", "sound", "drifted"}, words[1]) {
+				facts.Parts[words[0]] = PartState{Drifted: words[1] == "drifted", Digest: words[2]}
+			}
 		case "end":
 			complete = true
 		}

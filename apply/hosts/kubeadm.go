@@ -2,11 +2,9 @@ package hosts
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"encoding/pem"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/windvane-dev/windvane/render/spec"
@@ -122,6 +120,10 @@ func (n Node) initConfig(taints []spec.Taint) string {
 	}, "\n---\n")
 }
 
+func (n Node) joinConfig() string {
+	return asJSON(patched("join.yaml", n.registration(n.Machine.Taints), n.Cluster.Patches.Kubeadm.Join))
+}
+
 func (n Node) controlPlane() Part {
 	inputs := struct {
 		Settings   clusterSettings `json:"settings"`
@@ -165,42 +167,4 @@ func (n Node) kubelet() Part {
 // Membership is what the node joins as.
 func (n Node) Membership() Membership {
 	return Membership{Name: n.Machine.Name, Role: n.Machine.Role, Address: n.Machine.NodeAddress}
-}
-
-// Init makes a cluster on a host that has its parts. If it is seeded, that has what [Host.Seed] has left.
-func (h *Host) Init(ctx context.Context, owner Owner, n Node, seeded bool) error {
-	return h.kubeadm(ctx, owner, n, seeded, []string{"init", "--skip-token-print"}, n.initConfig(n.Machine.Taints))
-}
-
-// Join adds a host that has its parts. After a failure it needs [Host.Leave].
-func (h *Host) Join(ctx context.Context, owner Owner, n Node, token string) error {
-	discovery := fill("discovery.yaml", struct {
-		CA        []byte
-		Token     string
-		ProxyPort int
-	}{[]byte(n.Keys.CA.Certificate), token, ProxyPort})
-	config := asJSON(patched("join.yaml", n.registration(n.Machine.Taints), n.Cluster.Patches.Kubeadm.Join))
-	return h.kubeadm(ctx, owner, n, false, []string{"join"}, config, file{"/run/windvane-kubeadm/discovery.yaml", 0o600, discovery})
-}
-
-func (h *Host) kubeadm(ctx context.Context, owner Owner, n Node, seeded bool, arguments []string, config string, files ...file) error {
-	files = append(files, file{"/run/windvane-kubeadm/config.yaml", 0o600, "---\n" + config})
-	if n.Machine.Role == spec.RoleControlPlane {
-		files = append(files, n.Keys.files()...)
-	}
-	as := n.Membership()
-	return h.change(ctx, owner, script{frame: frameChange, name: "kubeadm", preamble: "etcdutl", variables: withFiles(variables{
-		"arguments": arguments, "seeded": {strconv.FormatBool(seeded)}, "membership": {as.Name, string(as.Role), as.Address},
-		"stacked": {strconv.FormatBool(as.Role == spec.RoleControlPlane && n.Cluster.Etcd.External == nil)},
-	}, files)})
-}
-
-// Leave undoes an init or a join, whole or half done. The host's etcd member must be gone first.
-func (h *Host) Leave(ctx context.Context, owner Owner) error {
-	return h.change(ctx, owner, script{frame: frameRelease, name: "leave"})
-}
-
-// UploadSettings gives the cluster the settings that a control plane has.
-func (h *Host) UploadSettings(ctx context.Context, owner Owner) error {
-	return h.change(ctx, owner, script{frame: frameChange, name: "settings"})
 }

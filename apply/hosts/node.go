@@ -52,7 +52,7 @@ func (n Node) Parts() []Part {
 		NFS    bool `json:"nfs,omitzero"`
 	}{len(hardening.TimeServers) > 0, hardening.Syslog != nil, n.Cluster.Network.Mesh != "", isNode, isNode && addOns.ISCSI, isNode && addOns.NFS}
 	parts := append(n.hardening(), newPart("packages", extras, file{"/etc/windvane-node/packages", 0o644, fill("packages", extras)}))
-	if binaries := n.binariesURL(); extras.Node {
+	if binaries := releaseURL(n.Cluster); extras.Node {
 		parts = append(parts,
 			newPart("kernel", struct{}{}, verbatim("/etc/modules-load.d/windvane.conf", "modules.conf"), verbatim("/etc/sysctl.d/99-windvane.conf", "sysctl.conf")),
 			newPart("binaries", binaries, file{"/etc/windvane-node/binaries", 0o600, binaries}),
@@ -80,6 +80,10 @@ func (n Node) Parts() []Part {
 	}
 	slices.SortFunc(parts, func(a, b Part) int { return slices.Index(partOrder, a.Name) - slices.Index(partOrder, b.Name) })
 	return parts
+}
+
+func releaseURL(c *spec.DesiredMachines) string {
+	return string(c.Mirror.Binaries) + "/v" + string(c.Version)
 }
 
 type proxySettings struct {

@@ -21,19 +21,16 @@ const (
 	ControlPlane = "control-plane"
 	APIProxy     = "api-proxy"
 	Mesh         = "mesh"
-	// Balancer forwards TCP ports, and checks the targets of UDPBalancer's too.
-	Balancer, UDPBalancer = "balancer", "udp-balancer"
+	// tcpBalancer checks the targets of udpBalancer too.
+	tcpBalancer, udpBalancer = "balancer", "udp-balancer"
 	// PodNetwork can be made only once a node has its range.
 	PodNetwork = "pod-network"
 )
 
-// PeerParts are those by which a node reaches the others, and they reach it.
-var PeerParts = []string{"firewall", Mesh, APIProxy, PodNetwork, Balancer, UDPBalancer}
-
 // partOrder has each part after those that it needs.
 var partOrder = []string{
 	"proxy", "trust", "packages", "kernel", "firewall", "time", "syslog", "accounts", "ipv6", "snap", "iscsi",
-	Mesh, Balancer, UDPBalancer, "binaries", "containerd", APIProxy, Kubelet, ControlPlane, PodNetwork,
+	Mesh, tcpBalancer, udpBalancer, "binaries", "containerd", APIProxy, Kubelet, ControlPlane, PodNetwork,
 }
 
 // Part is one concern of a node: some files, and the script that puts them to use.
@@ -46,6 +43,11 @@ type Part struct {
 	Disruptive bool
 	undoable   bool
 	files      []file
+}
+
+// LinksPeers reports whether it is one by which a machine reaches the others, and they reach it.
+func (p Part) LinksPeers() bool {
+	return slices.Contains([]string{"firewall", Mesh, APIProxy, PodNetwork, tcpBalancer, udpBalancer}, p.Name)
 }
 
 type file struct {
@@ -99,14 +101,14 @@ func withFiles(v variables, files []file) variables {
 // Apply puts a part in place, under a digest of its inputs. If a disruptive one, or a
 // balancer, does not come up, what the host had before is put back, and from then on it fails untried, unless again is set.
 func (h *Host) Apply(ctx context.Context, owner Owner, part Part, digest string, again bool) error {
-	return h.change(ctx, owner, script{frame: frameChange, name: "part", preamble: "parts/" + part.Name, variables: withFiles(variables{
+	return h.change(ctx, owner, script{frame: frameChange, name: "part", uses: []string{"parts/" + part.Name}, variables: withFiles(variables{
 		"part": {part.Name}, "digest": {digest}, "undoable": {strconv.FormatBool(part.undoable)}, "again": {strconv.FormatBool(again)},
 	}, part.files)})
 }
 
 // Remove takes a part away.
 func (h *Host) Remove(ctx context.Context, owner Owner, name string) error {
-	return h.change(ctx, owner, script{frame: frameRelease, name: "part", preamble: "parts/" + name, variables: variables{"part": {name}, "digest": {""}, "again": {"false"}}})
+	return h.change(ctx, owner, script{frame: frameRelease, name: "part", uses: []string{"parts/" + name}, variables: variables{"part": {name}, "digest": {""}, "again": {"false"}}})
 }
 
 // Reset takes away all that a cluster has put on a host, but for its packages.

@@ -1,7 +1,6 @@
 package hosts
 
 import (
-	"bytes"
 	"context"
 	"embed"
 	"errors"
@@ -10,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/crypto/ssh"
 )
 
 //go:embed scripts files
@@ -22,7 +19,6 @@ const (
 	reconnectWindow, reconnectPause = 5 * time.Minute, 2 * time.Second
 	// scriptTimeout is above every wait inside a script.
 	scriptTimeout = 45 * time.Minute
-	shownLines    = 20
 	// exitScript is the status of any script that has run and failed. Another one is the login shell's, or sudo's.
 	exitScript = 70
 )
@@ -40,8 +36,8 @@ type variables map[string][]string
 // A script is run by one of frame.sh's three functions.
 type script struct {
 	frame, name string
-	// preamble names a script whose functions it calls.
-	preamble  string
+	// uses names the scripts whose functions it calls.
+	uses      []string
 	variables variables
 }
 
@@ -53,23 +49,28 @@ const (
 
 func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
-// source is one command, so bash runs none of it unless all has arrived.
-func (s script) source() string {
-	read := func(name string) []byte {
-		text, _ := embedded.ReadFile("scripts/" + name + ".sh") // a part that this version does not know has none
-		return text
-	}
+func (v variables) source() string {
 	var source strings.Builder
-	source.WriteString("{\n")
-	for _, name := range slices.Sorted(maps.Keys(s.variables)) {
+	for _, name := range slices.Sorted(maps.Keys(v)) {
 		source.WriteString(name + "=(")
-		for _, value := range s.variables[name] {
+		for _, value := range v[name] {
 			source.WriteString(" " + quote(value))
 		}
 		source.WriteString(")\n")
 	}
-	fmt.Fprintf(&source, "%s\n%s\nbody() {\n%s\n}\n%s\n}\n", read("frame"), read(s.preamble), read(s.name), s.frame)
 	return source.String()
+}
+
+// source is one command, so bash runs none of it unless all has arrived.
+func (s script) source() string {
+	read := func(names ...string) (all []byte) {
+		for _, name := range names {
+			text, _ := embedded.ReadFile("scripts/" + name + ".sh") // a part that this version does not know has none
+			all = append(all, text...)
+		}
+		return all
+	}
+	return fmt.Sprintf("{\n%s%s\n%s\nbody() {\n%s\n}\n%s\n}\n", s.variables.source(), read("frame"), read(s.uses...), read(s.name), s.frame)
 }
 
 func (h *Host) asRoot(command string) string {
@@ -81,37 +82,21 @@ func (h *Host) asRoot(command string) string {
 
 // run sends a script on standard input, so that nothing in it shows in a process list or in sudo's log.
 func (h *Host) run(ctx context.Context, s script) (string, error) {
-	client, err := h.server.connect(ctx)
-	if err != nil {
-		return "", err
-	}
-	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
+	limited, cancel := context.WithTimeout(ctx, scriptTimeout)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { h.server.drop(client) })()
-	session, err := client.NewSession()
-	if err != nil {
-		h.server.drop(client)
-		return "", errLost{fmt.Errorf("open an SSH session: %w", err)}
-	}
-	defer session.Close()
-
-	command, user := h.asRoot(fmt.Sprintf(`bash -s -- windvane-%s %s "$SSH_CONNECTION"`, s.frame, s.name)), h.server.pinned().User
-	var stdout, stderr bytes.Buffer
-	session.Stdin, session.Stdout, session.Stderr = strings.NewReader(s.source()), &stdout, &stderr
-	err = session.Run(command)
-	exit, exited := errors.AsType[*ssh.ExitError](err)
-	switch {
+	command := h.asRoot(fmt.Sprintf(`bash -s -- windvane-%s %s "$SSH_CONNECTION"`, s.frame, s.name))
+	stdout, stderr, err := h.server.execute(limited, command, strings.NewReader(s.source()))
+	switch status, exited := errors.AsType[exitStatus](err); {
 	case err == nil:
-		return stdout.String(), nil
-	case ctx.Err() != nil:
-		return "", ctx.Err()
-	case exited && exit.ExitStatus() == exitScript:
-		return "", errors.New(tail(stderr.String()))
-	case exited && exit.Signal() == "" && exit.ExitStatus() < 128:
-		return "", fmt.Errorf("%s cannot run bash as root: %s. Give that user sudo with no password", user, tail(stderr.String()+stdout.String()))
+		return stdout, nil
+	case status == exitScript:
+		return "", errors.New(tail(stderr))
+	case exited:
+		return "", fmt.Errorf("%s cannot run bash as root: %s. Give that user sudo with no password", h.server.pinned().User, tail(stderr+stdout))
+	case limited.Err() != nil && ctx.Err() == nil:
+		return "", fmt.Errorf("the script %s has not ended in %s. See what it waits for with `ps -ef --forest` on the host", s.name, scriptTimeout)
 	}
-	h.server.drop(client)
-	return "", errLost{fmt.Errorf("the SSH connection was lost: %w", err)}
+	return "", err
 }
 
 // change runs a script again if the connection is lost. On the host it runs on to its end, and the next waits for that.
@@ -138,10 +123,4 @@ func (h *Host) change(ctx context.Context, owner Owner, s script) error {
 		case <-time.After(reconnectPause):
 		}
 	}
-}
-
-// tail is the end of what a script printed, which is where its reason is.
-func tail(output string) string {
-	lines := strings.Split(strings.TrimSpace(strings.ToValidUTF8(strings.ReplaceAll(output, "\r", ""), "?")), "\n")
-	return strings.Join(lines[max(0, len(lines)-shownLines):], "\n")
 }

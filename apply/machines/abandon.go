@@ -23,7 +23,7 @@ func (p *Plan) abandon(ctx context.Context) error {
 		}
 	}
 	if addresses, at := p.etcdHosts(); snapshot != "" && len(addresses) > 0 {
-		if err := at[addresses[0]].host.CanRestore(ctx, p.owner(), p.cluster.Desired.Version); err != nil {
+		if err := at[addresses[0]].host.CanRestore(ctx, p.owner(), p.cluster.Desired); err != nil {
 			return err
 		}
 	}

@@ -26,7 +26,7 @@ func (p *Plan) chores(name string) (chores []chore) {
 			// It serves the ports that it had, to its end.
 			return c.Name != hosts.Mesh
 		}
-		return c.digest == "" || !slices.Contains(hosts.PeerParts, c.Name) || len(shutOut(p.cluster.Desired, at.sighting)) > 0
+		return c.digest == "" || !c.LinksPeers() || len(shutOut(p.cluster.Desired, at.sighting)) > 0
 	})
 }
 

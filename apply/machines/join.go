@@ -203,13 +203,7 @@ func (p *Plan) joinOnce(ctx context.Context, name string) error {
 		return fmt.Errorf("make a token to join with: %w", err)
 	}
 	defer revoke()
-	return p.timed(name, "runs kubeadm join", "ran kubeadm join", func() error {
-		err := p.sites[name].host.Join(ctx, p.owner(), p.nodeOf(name), token)
-		if err != nil && strings.Contains(err.Error(), token) {
-			return errors.New(strings.ReplaceAll(err.Error(), token, "***"))
-		}
-		return err
-	})
+	return p.timed(name, "runs kubeadm join", "ran kubeadm join", func() error { return p.sites[name].host.Join(ctx, p.owner(), p.nodeOf(name), token) })
 }
 
 // newToken makes one for a single join.

@@ -1,2 +1,5 @@
-take_etcdutl "$(config_for "$version")" "$state/etcdutl"
-rm "$state/etcdutl"
+# Each kubeadm names an image of etcd of its own, so this asks the one that is to restore the snapshot.
+dir=$state/restore
+trap 'rm -rf "$dir"' EXIT
+use_kubeadm_of "$release"
+take_etcdutl "$(config_for "$version")" "$dir/etcdutl"

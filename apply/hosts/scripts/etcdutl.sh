@@ -5,7 +5,9 @@ take_etcdutl() {
   image=$(kubeadm config images list --config "$1" | grep /etcd:)
   mkdir -p "$scratch/image"
   ctr --namespace k8s.io images mount "$image" "$scratch/image" >/dev/null
-  cp "$scratch/image/usr/local/bin/etcdutl" "$2" || true
+  # Kubernetes' own images have only etcdctl. That of etcd 3.5 runs the same code, with the same flags.
+  cp "$scratch/image/usr/local/bin/etcdutl" "$2" 2>/dev/null || cp "$scratch/image/usr/local/bin/etcdctl" "$2" || true
   ctr --namespace k8s.io images unmount --rm "$scratch/image" >/dev/null
-  [[ -x $2 ]] || fail "the image $image has no /usr/local/bin/etcdutl, which restores a snapshot"
+  [[ $("$2" snapshot restore --help 2>&1 || true) == *--bump-revision* ]] ||
+    fail "the image $image has no etcdutl, which restores a snapshot. Set patches.kubeadm.clusterConfiguration.etcd.local.imageTag to one that has"
 }

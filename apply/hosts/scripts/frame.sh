@@ -1,6 +1,8 @@
 # Comes before every script. The script itself is the function body, which one of look,
 # change and release runs. Any status but 0 and 70 is therefore the login's, or sudo's.
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C DEBIAN_FRONTEND=noninteractive
+# After any install, Ubuntu would restart each service whose libraries have been upgraded.
+export NEEDRESTART_SUSPEND=1
 umask 022
 cd / || exit 70
 # kubeadm would pass these on to the control plane.
@@ -127,6 +129,9 @@ have_images() {
     fi
   done
 }
+
+# kubeadm_said prints the errors that kubeadm has left in $scratch/kubeadm. It fails if there are none.
+kubeadm_said() { grep --invert-match -e '^W[0-9]' -e WARNING -e 'stack trace' "$scratch/kubeadm" | tail -n 14; }
 
 # config_for VERSION prints the path of a control plane's kubeadm configuration, as it would be for that version.
 config_for() {

@@ -25,7 +25,8 @@ done
 [[ ! -e $state/renewing ]] || fact renewing
 if [[ -e /etc/kubernetes/pki/ca.key ]]; then
   fact api-server "$(sed --quiet 's|^ *image: .*/kube-apiserver:v||p' /etc/kubernetes/manifests/kube-apiserver.yaml 2>/dev/null)"
-  for path in /etc/kubernetes/pki/{,etcd/}*.crt; do
+  # Only kubeadm's own count. Another that is due would have the control plane restarted at each run.
+  for path in /etc/kubernetes/pki/{ca,apiserver,apiserver-{kubelet,etcd}-client,front-proxy-{ca,client},etcd/{ca,server,peer,healthcheck-client}}.crt; do
     [[ ! -e $path ]] || fact certificate "$(base64 --wrap 0 "$path")"
   done
   awk '$1 == "client-certificate-data:" { print "fact certificate", $2 }' /etc/kubernetes/{admin,controller-manager,scheduler}.conf 2>/dev/null

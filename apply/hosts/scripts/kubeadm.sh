@@ -4,11 +4,10 @@
 if [[ -e $state/joined || -e $state/joining ]]; then
   fail "an earlier kubeadm has left its work on the host"
 fi
-if [[ $stacked == true ]]; then
-  [[ -z $(etcd_data) ]] || fail "another etcd has $(etcd_data). Move that away"
-  touch "$state/stacked"
-fi
+[[ $stacked != true || -z $(etcd_data) ]] || fail "another etcd has $(etcd_data). Move that away"
 touch "$state/joining"
+# This lets a reset empty etcd's folder, so it is never there without a mark that has a reset remove it.
+[[ $stacked != true ]] || touch "$state/stacked"
 sync "$state/joining"
 # The token lives in memory alone.
 trap 'rm -rf /run/windvane-kubeadm' EXIT
@@ -25,12 +24,14 @@ if [[ $seeded == true ]]; then
   mv /var/lib/etcd/restored/member /var/lib/etcd
   rm -r /var/lib/etcd/restored "$state"/{etcdutl,snapshot.db}
 fi
-if ! kubeadm "${arguments[@]}" --ignore-preflight-errors DirAvailable--var-lib-etcd --config /run/windvane-kubeadm/config.yaml >/dev/null 2>"$scratch/kubeadm"; then
+if ! kubeadm "${arguments[@]}" --config /run/windvane-kubeadm/config.yaml >/dev/null 2>"$scratch/kubeadm"; then
   if ! answers http://127.0.0.1:10248/healthz >/dev/null; then
     journalctl --unit kubelet --since -5min --grep 'command failed|Failed to start' --lines 2 --output cat --no-pager --quiet || true
   fi
-  fail "$(grep --invert-match -e '^W[0-9]' -e WARNING -e 'stack trace' "$scratch/kubeadm" | tail -n 14)"
+  fail "$(kubeadm_said)"
 fi
+# Before 1.35.9, init stores the path of this host's systemd-resolved for all nodes. One that lacks it would start no pod.
+[[ $arguments != init ]] || kubeadm init phase upload-config kubelet --config /run/windvane-kubeadm/config.yaml >/dev/null
 sync --file-system /etc/kubernetes /var/lib/kubelet
 echo "${membership[*]}" | put "$state/joined" 600
 sync "$state/joined"

@@ -1,8 +1,6 @@
 # Runs the new kubeadm from a folder of its own: the kubelet may not be newer than any API server.
 dir=$state/upgrade
-mkdir -p "$dir/bin"
-fetch "$release" "$dir/bin/kubeadm"
-PATH=$dir/bin:$PATH
+use_kubeadm_of "$release"
 have_images '/(etcd|pause|kube-apiserver|kube-controller-manager|kube-scheduler):' --config "$(config_for "$version")"
 
 # Each try of an upgrade that does not work is an outage.
@@ -12,7 +10,7 @@ arguments=(node)
 manifests() { cat /etc/kubernetes/manifests/*.yaml; }
 before=$(manifests)
 if ! kubeadm upgrade "${arguments[@]}" --ignore-preflight-errors "$ignored" >"$scratch/progress" 2>"$scratch/kubeadm"; then
-  why=$(grep --invert-match -e '^W[0-9]' -e WARNING -e 'stack trace' "$scratch/kubeadm" | tail -n 14) || why='kubeadm ended with no error of its own. It may have run out of memory'
+  why=$(kubeadm_said) || why='kubeadm ended with no error of its own. It may have run out of memory'
   if grep --quiet 'Moving new manifest\|Moved new manifest' "$scratch/progress" || [[ $(manifests) != "$before" ]]; then
     why+=$'\n'"It is tried again by \`windvane sync ${owner[1]}\`"
     printf '%s\n' "$attempt" "$why" >"$dir/failed"
