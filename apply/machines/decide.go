@@ -81,6 +81,8 @@ func decide(s situation) intent {
 	i := intent{problems: map[string]error{}, first: !s.founded(s.record)}
 	if !i.first {
 		i.refusal = errors.Join(s.record.Fixed.allows(fixedOf(s.desired)), s.checkVersion())
+	} else if s.record.Restoring != "" {
+		i.refusal = s.fitsSnapshot(s.record.Restoring)
 	}
 	if s.wantsRestore() {
 		if i.refusal = s.checkRestore(); i.refusal == nil {

@@ -126,5 +126,8 @@ func Forget(cluster Cluster) (apply.Plan, error) {
 type forgetting struct{ *Plan }
 
 func (f forgetting) Do(context.Context) error {
-	return cmp.Or(f.rental.Forget(), f.cluster.Store.Delete(recordKey(f.cluster.ID)))
+	if err := f.rental.Forget(); err != nil {
+		return err
+	}
+	return f.cluster.Store.Delete(recordKey(f.cluster.ID))
 }

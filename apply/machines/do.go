@@ -107,7 +107,7 @@ func (p *Plan) noteMembers(context.Context) (err error) {
 		r.Owner, r.Keys, r.Hostname = cmp.Or(r.Owner, rand.Text()), keys, desired.API.Hostname
 		r.Snapshots, r.RestoredFrom = schedule{desired.Etcd.Snapshots.Every, int(*desired.Etcd.Snapshots.Keep)}, desired.Etcd.RestoreFrom
 		if p.first {
-			r.Fixed, r.Addons = fixedOf(desired), desired.Version
+			r.Fixed, r.Addons, p.mask = fixedOf(desired), desired.Version, p.newMask()
 		}
 		for _, m := range p.members {
 			member := p.enlist(m)
@@ -129,6 +129,7 @@ func (p *Plan) enlist(m spec.Machine) *machine {
 	found, now := s.machineOf(m, seen), *cmp.Or(p.record.Machines[m.Name], &machine{ID: rand.Text()})
 	now.Pool, now.Role, now.Provider, now.Target, now.Address = found.Pool, found.Role, found.Provider, found.Target, found.Address
 	now.Link, now.Front, now.Public, now.Version = found.Link, found.Front, found.Public, s.versionOf(m.Name)
+	now.takeSecrets(p.cluster.Secrets)
 	p.record.Machines[m.Name], p.sites[m.Name] = &now, &site{sighting: seen, machine: m}
 	delete(p.record.Gone, m.Name)
 	return &now

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -201,6 +202,17 @@ func TestTheLastSnapshotFromBeforeAnUpgradeIsKept(t *testing.T) {
 	for hour, version := range []spec.Version{"1.33.4", "1.33.4", "1.34.3", "1.34.3", "1.34.3", "1.34.3", "1.34.3"} {
 		names = append(names, spec.NameSnapshot(time.Unix(int64(hour)*3600, 0), version))
 	}
-	assert.Equal(t, []spec.SnapshotName{names[0], names[2], names[4]}, expired(names, 2, names[3]))
-	assert.Empty(t, expired(names[:1], 0))
+	assert.Equal(t, []spec.SnapshotName{names[0], names[2], names[4]}, expired(names, names[6], 2, names[3]))
+	assert.Empty(t, expired(names[:1], names[0], 0))
+	assert.Empty(t, expired(nil, names[0], 0), "the folder could not be read")
+	assert.Equal(t, names[:1], expired(names, names[2], 1), "the later ones are from a wrong clock")
+}
+
+func TestASnapshotFromAWrongClockPutsOffNoOther(t *testing.T) {
+	built := time.Now().Add(-time.Hour)
+	p := &Plan{cluster: Cluster{SnapshotDir: t.TempDir()}, record: &record{UID: "uid", Built: built, Snapshots: schedule{6 * time.Hour, 8}}}
+	for _, taken := range []time.Time{built, built.AddDate(10, 0, 0)} {
+		require.NoError(t, os.WriteFile(p.snapshotFile(spec.NameSnapshot(taken, "1.34.3")), nil, 0o600))
+	}
+	assert.WithinDuration(t, built.Add(6*time.Hour), p.snapshotDue(), time.Second)
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
+// leastMTU leaves the mesh the least that meshMTU can be.
+const leastMTU = 1080
+
 // meshAddresses gives each machine the one that it has, or else the lowest that is free. Those that
 // are yet to be made get theirs too, so that the others have the same in the plan that follows.
 func (s situation) meshAddresses() map[string]string {
@@ -67,6 +70,8 @@ func linkOf(m spec.Machine, facts hosts.Facts) hosts.Link {
 func (s situation) checkMesh(m spec.Machine, facts hosts.Facts) (found faults) {
 	mesh, link := s.desired.Network.Mesh.Prefix(), linkOf(m, facts)
 	found.addf(m.NodeAddress == "", "the mesh, %s, has no free address. Remove a machine first", mesh)
+	found.addf(link.MTU > 0 && link.MTU < leastMTU && s.desired.Network.MeshMTU == 0,
+		"its link has an MTU of %d, which all machines of the mesh would go by. Give it at least %d, or set network.meshMTU", link.MTU, leastMTU)
 	for _, address := range slices.Compact([]string{link.Local, link.Remote}) {
 		parsed, _ := netip.ParseAddr(address)
 		found.addf(address != "" && !parsed.IsGlobalUnicast(), "it answers SSH at %s, where the mesh cannot reach it. Set its nodeAddress", address)

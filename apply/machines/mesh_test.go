@@ -3,6 +3,7 @@ package machines
 import (
 	"errors"
 	"maps"
+	"net/netip"
 	"slices"
 	"testing"
 
@@ -80,4 +81,13 @@ func TestOneApprovalIsForRentingAMachineAndForItsJoining(t *testing.T) {
 	ordered := identities()
 	w.desired.Machines, rented.Machine, rented.Stage = []spec.Machine{made}, made, pools.Booted
 	assert.Equal(t, ordered, identities())
+}
+
+func TestOneNarrowLinkDoesNotNarrowTheWholeMesh(t *testing.T) {
+	w := newMeshedWorld("10.200.0.0/24", on(1, "c"))
+	w.desired.Machines = append(w.desired.Machines, on(2, "w"))
+	w.facts[at(2)].MTUs = map[netip.Addr]int{netip.MustParseAddr(at(2)): 68}
+	assert.ErrorContains(t, w.decide().problems["w"], "an MTU of 68")
+	w.desired.Network.MeshMTU = 1000
+	assert.Empty(t, w.decide().problems)
 }

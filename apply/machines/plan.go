@@ -91,12 +91,12 @@ type Plan struct {
 
 func open(cluster Cluster) (*Plan, error) {
 	p := &Plan{
-		cluster: cluster, now: time.Now(), mask: secrets.NewMask(cluster.Secrets), pool: &hosts.Pool{Guard: cluster.Store.Allowed},
+		cluster: cluster, now: time.Now(), pool: &hosts.Pool{Guard: cluster.Store.Allowed},
 		sites: map[string]*site{}, doing: map[string]string{}, waiting: map[string]string{}, failures: map[string]error{}, touched: map[string]bool{},
 	}
 	var err error
 	p.record, err = load(cluster.Store, cluster.ID)
-	p.saved = asJSON(p.record)
+	p.saved, p.mask = asJSON(p.record), p.newMask()
 	return p, cmp.Or(p.openRental(), err)
 }
 
@@ -118,7 +118,7 @@ func (p *Plan) look(ctx context.Context) error {
 	p.surveyHosts(ctx)
 	p.findFormerKeys(ctx)
 	// A rotated key counts at once, since apps reach the cluster by it whatever becomes of this plan.
-	p.record.takeLogins(p.seen.wanted)
+	p.record.takeLogins(p.seen.wanted, p.cluster.Secrets)
 	if err := cmp.Or(p.save(), p.surveyCluster(ctx), ctx.Err()); err != nil {
 		return err
 	}

@@ -23,6 +23,7 @@ const (
 	mostSkew = 30 * time.Second
 	// These are kubeadm's, for a control plane.
 	leastCPUs, leastMemoryMiB = 2, 1700
+	shownAddresses            = 10
 )
 
 type faults []error
@@ -55,7 +56,9 @@ func (s situation) checkAlways(m spec.Machine, seen *sighting) (found faults) {
 	case !address.Is4() || !address.IsGlobalUnicast():
 		found.addf(true, "it answers SSH at %s, which is no IPv4 address for other nodes. Set its nodeAddress", facts.At.Addr())
 	case !slices.Contains(facts.Addresses, address):
-		found.addf(true, "it does not have the address %s. Set nodeAddress to one of %v", address, slices.DeleteFunc(slices.Clone(facts.Addresses), netip.Addr.IsLoopback))
+		// With IPVS, a node has the address of each Service too.
+		others := slices.DeleteFunc(slices.Clone(facts.Addresses), netip.Addr.IsLoopback)
+		found.addf(true, "it does not have the address %s. Set nodeAddress to one of %v", address, others[:min(len(others), shownAddresses)])
 	case network.Pods.Prefix().Contains(address) || network.Services.Prefix().Contains(address):
 		found.addf(true, "its address %s is in the network of pods or of services. Set spec.build.network to ranges that nothing else uses", address)
 	}

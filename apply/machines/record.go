@@ -56,6 +56,8 @@ type machine struct {
 	Pool   string       `json:"pool"`
 	Role   spec.Role    `json:"role"`
 	Target hosts.Target `json:"target"`
+	// Secrets are those of the definition that its login and its addresses were written with.
+	Secrets []string `json:"secrets,omitempty"`
 	// Provider is empty in a static pool.
 	Provider string `json:"provider,omitempty"`
 	// Link is empty with no mesh.
@@ -175,10 +177,11 @@ func (r *record) holds(s *sighting, name string) bool {
 }
 
 // takeLogins notes each login that has led to the machine that it was meant for.
-func (r *record) takeLogins(wanted map[string]*sighting) {
+func (r *record) takeLogins(wanted map[string]*sighting, secrets []string) {
 	for name, m := range r.Machines {
 		if r.holds(wanted[name], name) {
 			m.Target = wanted[name].target
+			m.takeSecrets(slices.Concat(secrets, m.Secrets))
 		}
 	}
 }

@@ -1,13 +1,15 @@
 package machines
 
 import (
-	"cmp"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/windvane-dev/windvane/apply"
 	"github.com/windvane-dev/windvane/apply/machines/internal/pools"
+	"github.com/windvane-dev/windvane/render/spec"
 )
 
 // wantsRestore reports whether the definition names a snapshot that the cluster has not been built from.
@@ -18,17 +20,23 @@ func (s situation) wantsRestore() bool {
 // checkRestore finds, before any node is reset, what would keep the cluster from being built again.
 func (s situation) checkRestore() error {
 	name := s.desired.Etcd.RestoreFrom
-	var found faults
-	if _, version := name.Parts(); !slices.Contains(s.snapshots, name) {
-		found.addf(true, "etcd.restoreFrom names %s, and the daemon has no such snapshot. Choose one that `windvane status` lists, or remove the field", name)
-	} else {
-		found.addf(version != s.desired.Version, "the snapshot %s is of Kubernetes %s. Set spec.build.version to that", name, version)
+	if !slices.Contains(s.snapshots, name) {
+		return fmt.Errorf("etcd.restoreFrom names %s, and the daemon has no such snapshot. Choose one that `windvane status` lists, or remove the field", name)
 	}
+	var found faults
 	for _, m := range s.desired.Machines {
 		err := s.wanted[m.Name].err
 		found.addf(m.Provider == "" && err != nil, "%s cannot be reset for the restore: %w. Mend it, or take it out of the definition", m.Name, err)
 	}
-	return cmp.Or(found.err(), s.record.Fixed.allows(fixedOf(s.desired)))
+	return errors.Join(s.fitsSnapshot(name), found.err())
+}
+
+// fitsSnapshot holds until the cluster is founded again. With another CA, for one, it would get new keys, and the snapshot needs its own.
+func (s situation) fitsSnapshot(name spec.SnapshotName) error {
+	if _, version := name.Parts(); version != s.desired.Version {
+		return fmt.Errorf("the snapshot %s is of Kubernetes %s. Set spec.build.version to that", name, version)
+	}
+	return s.record.Fixed.allows(fixedOf(s.desired))
 }
 
 // unreachableRented names the machines that a restore gives up.

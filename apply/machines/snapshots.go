@@ -53,7 +53,8 @@ func (p *Plan) snapshotDue() time.Time {
 	}
 	due := r.Built
 	for _, name := range p.snapshots() {
-		if taken, _ := name.Parts(); !taken.Before(r.Built.Truncate(time.Second)) {
+		// One that a wrong clock has dated far ahead would put off all others until then.
+		if taken, _ := name.Parts(); !taken.Before(r.Built.Truncate(time.Second)) && time.Until(taken) < r.Snapshots.Every {
 			due = taken.Add(r.Snapshots.Every)
 		}
 	}
@@ -64,11 +65,15 @@ func (p *Plan) takeDueSnapshot(ctx context.Context) error {
 	if due := p.snapshotDue(); due.IsZero() || due.After(time.Now()) || p.seen.unreachable != nil {
 		return nil
 	}
-	return p.takeSnapshot(ctx)
+	return p.takeSnapshot(ctx, p.nextSnapshot())
 }
 
-func (p *Plan) takeSnapshot(ctx context.Context) error {
-	file := p.snapshotFile(spec.NameSnapshot(time.Now(), p.record.Fixed.Version))
+func (p *Plan) nextSnapshot() spec.SnapshotName {
+	return spec.NameSnapshot(time.Now(), p.record.Fixed.Version)
+}
+
+func (p *Plan) takeSnapshot(ctx context.Context, taken spec.SnapshotName) error {
+	file := p.snapshotFile(taken)
 	err := os.MkdirAll(filepath.Dir(file), 0o700)
 	if err == nil {
 		err = p.askAnyEtcdFor(ctx, snapshotTimeout, "", func(ctx context.Context, conn *grpc.ClientConn) error { return p.download(ctx, conn, file) })
@@ -76,8 +81,9 @@ func (p *Plan) takeSnapshot(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("take a snapshot of etcd: %w", err)
 	}
-	for _, name := range expired(p.snapshots(), p.record.Snapshots.Keep, p.record.Restoring, p.record.Wished, p.record.BeforeUpgrade) {
-		err = errors.Join(err, os.Remove(p.snapshotFile(name)))
+	for _, name := range expired(p.snapshots(), taken, p.record.Snapshots.Keep, p.record.Restoring, p.record.Wished, p.record.BeforeUpgrade) {
+		// The schedule and a plan can both be at this, so it may be gone.
+		err = errors.Join(err, os.RemoveAll(p.snapshotFile(name)))
 	}
 	// These are what a killed daemon has left.
 	parts, _ := filepath.Glob(filepath.Join(filepath.Dir(file), ".*"+snapshotSuffix+"*"))
@@ -89,16 +95,18 @@ func (p *Plan) takeSnapshot(ctx context.Context) error {
 	return err
 }
 
-// expired spares the last from before an upgrade, which is the only way back.
-func expired(names []spec.SnapshotName, keep int, spared ...spec.SnapshotName) []spec.SnapshotName {
-	_, version := names[len(names)-1].Parts()
+// expired spares the last from before an upgrade, which is the only way back. One that a wrong
+// clock has dated after the one just taken stays, and takes the place of no other.
+func expired(names []spec.SnapshotName, taken spec.SnapshotName, keep int, spared ...spec.SnapshotName) []spec.SnapshotName {
+	names = slices.DeleteFunc(slices.Clone(names), func(name spec.SnapshotName) bool { return name > taken })
+	_, version := taken.Parts()
 	for _, name := range slices.Backward(names) {
 		if _, other := name.Parts(); other != version {
 			spared = append(spared, name)
 			break
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(names[:max(0, len(names)-max(1, keep))]), func(name spec.SnapshotName) bool { return slices.Contains(spared, name) })
+	return slices.DeleteFunc(names[:max(0, len(names)-max(1, keep))], func(name spec.SnapshotName) bool { return slices.Contains(spared, name) })
 }
 
 func (p *Plan) download(ctx context.Context, conn *grpc.ClientConn, name string) error {

@@ -33,7 +33,7 @@ func Tend(ctx context.Context, cluster Cluster, changed func()) {
 		p, err := open(cluster)
 		if due := p.snapshotDue(); err == nil && !due.IsZero() && time.Now().After(due) && time.Since(failed) > snapshotPause {
 			p.surveyControlPlanes(ctx)
-			if err = p.takeSnapshot(ctx); err == nil {
+			if err = p.takeSnapshot(ctx, p.nextSnapshot()); err == nil {
 				changed()
 			} else if ctx.Err() == nil {
 				failed = time.Now()

@@ -56,13 +56,14 @@ func (p *Plan) upgradePlane(ctx context.Context, name string) error {
 	taken, version := p.record.BeforeUpgrade.Parts()
 	fresh := version == p.record.Fixed.Version && time.Since(taken) < p.record.Snapshots.Every && !p.cluster.Again
 	if untouched && !p.record.Fixed.ExternalEtcd && !fresh {
-		if err := p.timed(name, "has a snapshot of etcd taken", "had a snapshot of etcd taken", func() error { return p.takeSnapshot(ctx) }); err != nil {
+		snapshot := p.nextSnapshot()
+		if err := p.timed(name, "has a snapshot of etcd taken", "had a snapshot of etcd taken", func() error { return p.takeSnapshot(ctx, snapshot) }); err != nil {
 			return err
 		}
 		if err := p.timed(name, "has etcd save its members", "had etcd save its members", func() error { return p.settleMembers(ctx) }); err != nil {
 			return err
 		}
-		if err := p.update(func() { p.record.BeforeUpgrade = slices.Max(p.snapshots()) }); err != nil {
+		if err := p.update(func() { p.record.BeforeUpgrade = snapshot }); err != nil {
 			return err
 		}
 	}

@@ -119,3 +119,23 @@ func TestARestoreWaitsForAControlPlaneAloneAndRepairMendsTheRest(t *testing.T) {
 	s.now = s.now.Add(w.desired.Repair.After)
 	assert.Contains(t, s.diagnose().broken, "w")
 }
+
+func TestARestoreUnderWayKeepsWhatItsSnapshotNeeds(t *testing.T) {
+	const snapshot spec.SnapshotName = "20270131T090000Z-1.34.3"
+	for want, change := range map[string]func(*spec.DesiredMachines){
+		"is of Kubernetes 1.34.3":        func(d *spec.DesiredMachines) { d.Version = "1.36.0" },
+		"encryptSecrets cannot change":   func(d *spec.DesiredMachines) { d.Hardening.EncryptSecrets = new(false) },
+		"network.services cannot change": func(d *spec.DesiredMachines) { d.Network.Services = "172.20.0.0/16" },
+	} {
+		w := newWorld(on(1, "c"))
+		w.fail(1, true)
+		w.desired.Etcd.RestoreFrom, w.record.Restoring, w.record.RestoredFrom = snapshot, snapshot, snapshot
+		w.record.UID, w.record.Machines["c"].Joined = "", false
+		require.False(t, w.decide().stopped())
+		change(w.desired)
+		assert.ErrorContains(t, w.decide().refusal, want)
+
+		w.desired.Etcd.RestoreFrom = ""
+		assert.Equal(t, []string{"!replace cluster"}, lines(w.decide().steps), "it can still be given up")
+	}
+}

@@ -105,7 +105,7 @@ func (g Group) doomed(nodes []node) ([]string, error) {
 	for _, wanted := range nodes {
 		_, instance, found := locate(wanted, g)
 		if !found {
-			return nil, status.Errorf(codes.NotFound, "pool %s: has no node %q with provider ID %q", g.Name, wanted.name, wanted.id)
+			return nil, status.Errorf(codes.NotFound, "pool %s: has no node %.253q with provider ID %.253q", g.Name, wanted.name, wanted.id)
 		}
 		if instance.State != Deleting && !slices.Contains(names, instance.Name) {
 			names = append(names, instance.Name)

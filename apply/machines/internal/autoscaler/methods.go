@@ -152,7 +152,7 @@ func named(cluster Cluster, name string) (Group, error) {
 	}
 	at := slices.IndexFunc(groups, func(group Group) bool { return group.Name == name })
 	if at < 0 {
-		return Group{}, status.Errorf(codes.NotFound, "the cluster has no autoscaled pool %q", name)
+		return Group{}, status.Errorf(codes.NotFound, "the cluster has no autoscaled pool %.63q", name)
 	}
 	return groups[at], nil
 }

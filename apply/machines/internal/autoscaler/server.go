@@ -11,7 +11,13 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-const serviceName = "clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider"
+const (
+	serviceName = "clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider"
+	// largestRequest has room for the labels and annotations of the thousand nodes that a pool can have.
+	largestRequest = 4 << 20
+	// mostCalls is for one connection. Any more wait their turn.
+	mostCalls = 16
+)
 
 // NewServer makes a server that is yet to be given a listener.
 //
@@ -23,7 +29,8 @@ func NewServer(secure *tls.Config, find func(commonName string) (Cluster, error)
 	for name, answer := range methods {
 		service.Methods = append(service.Methods, grpc.MethodDesc{MethodName: name, Handler: handler(answer, find)})
 	}
-	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(secure)), grpc.ForceServerCodec(codec{}), grpc.WaitForHandlers(true))
+	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(secure)), grpc.ForceServerCodec(codec{}), grpc.WaitForHandlers(true),
+		grpc.MaxRecvMsgSize(largestRequest), grpc.MaxConcurrentStreams(mostCalls))
 	server.RegisterService(&service, nil)
 	return server
 }

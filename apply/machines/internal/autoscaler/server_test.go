@@ -11,6 +11,7 @@ import (
 	"math"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -311,6 +312,42 @@ func TestMalformedRequestsAreRefused(t *testing.T) {
 	call(codes.InvalidArgument, increase, "\x08\x01\x12\x09web")
 	call(codes.InvalidArgument, remove, field(1, "\x0a\x09")+field(2, "web"))
 	call(codes.InvalidArgument, "NodeGroupForNode", "")
+}
+
+func TestHugeRequestsAreRefused(t *testing.T) {
+	call := connect(t, prod())
+	call(codes.ResourceExhausted, remove, strings.Repeat("x", largestRequest+1))
+	call(codes.InvalidArgument, remove, strings.Repeat(field(1, ""), mostFields)+field(2, "web"))
+	call(codes.OK, remove, strings.Repeat(nodeField("x://a", "a"), 1000)+field(2, "web"))
+}
+
+func FuzzNoRequestTakesAPoolPastItsLimits(f *testing.F) {
+	web := field(2, "web")
+	for _, seed := range []string{
+		"", field(1, "web"), "\x08\x01" + web, "\x08\xff\xff\xff\xff\x07" + web, "\x08\x80\x80\x80\x80\x08" + web, minus(1) + web, minus(100) + web,
+		nodeField("x://a", "") + nodeField("", "a") + nodeField("", "b") + nodeField("", "c") + web, nodeField("", "") + field(2, "db"), "\x0b\x0b\x0c", "\x0a\x7f",
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, encoded []byte) {
+		request, err := message(encoded).decode()
+		if err != nil {
+			return
+		}
+		for name, answer := range methods {
+			cluster := prod()
+			response, err := answer(cluster, request)
+			if err != nil {
+				require.Equal(t, prod().groups, cluster.groups, "%s has failed, and changed a pool", name)
+				require.Less(t, len(err.Error()), 4096)
+			}
+			_, err = response.decode()
+			require.NoError(t, err, name)
+			for _, group := range cluster.groups {
+				require.True(t, group.Min <= group.Size && group.Size <= group.Max, "%s has made %s %d", name, group.Name, group.Size)
+			}
+		}
+	})
 }
 
 func TestAFailingClusterIsNotTakenForAnEmptyOne(t *testing.T) {

@@ -1,6 +1,7 @@
 package autoscaler
 
 import (
+	"fmt"
 	"math"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -28,9 +29,15 @@ type fields struct {
 	delimited map[protowire.Number][]message
 }
 
+// mostFields bounds what decoding costs: a field can be two bytes. Each node of a request is one, as is each label of a node.
+const mostFields = 10_000
+
 func (m message) decode() (fields, error) {
 	f := fields{map[protowire.Number]uint64{}, map[protowire.Number][]message{}}
-	for len(m) > 0 {
+	for count := 0; len(m) > 0; count++ {
+		if count == mostFields {
+			return fields{}, fmt.Errorf("it has more than %d fields", mostFields)
+		}
 		number, kind, length := protowire.ConsumeField(m)
 		if length < 0 {
 			return fields{}, protowire.ParseError(length)

@@ -1,7 +1,9 @@
 package pools
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -89,6 +91,9 @@ func TestEachChangeOfAPoolMovesJustItsMachines(t *testing.T) {
 		"the autoscaler's choice": {func(a *account) {
 			a.pool().Autoscale, a.scales = &spec.Autoscale{Max: 5}, map[string]*Scale{"web": {Size: 2, Deleted: []string{"web-1"}}}
 		}, nil, []string{"web-1"}},
+		"after one that the autoscaler took back": {func(a *account) {
+			a.pool().Autoscale, a.scales = &spec.Autoscale{Max: 5}, map[string]*Scale{"web": {Size: 4, Deleted: []string{"web-4"}}}
+		}, []string{"web-5b"}, nil},
 		"one zone less":    {func(a *account) { a.pool().Zones = []string{"a"} }, []string{"web-4a"}, []string{"web-2"}},
 		"another type":     {func(a *account) { a.pool().Hardware.Type = "large" }, successors, all},
 		"another template": {func(a *account) { a.pool().Module = &spec.Module{Sum: "two"} }, successors, all},
@@ -206,6 +211,33 @@ func TestATemplatesOutputIsChecked(t *testing.T) {
 		Provider: "cloud", Proxied: true, Reach: spec.Reach{Site: "at cloud north", Local: "10.0.0.2", BehindNAT: true},
 		Login: spec.Login{Address: "10.0.0.2", Port: 22, User: "root", SSHKey: "key"}, Bastion: &spec.Login{Address: "door", Port: 22, User: "root", SSHKey: "key"},
 	}, m)
+}
+
+func FuzzATemplatesOutputGivesALoginOrAnError(f *testing.F) {
+	for _, seed := range []string{
+		`{"web-1": {"address": "a", "port": 2222, "user": "admin", "private_address": "10.0.0.2", "public_address": "192.0.2.1", "behind_nat": false}}`,
+		`{"web-1": {"address": "2001:db8::1", "bastion": {"address": "door", "port": 22}}}`, `{"web-1": {"address": "a\nb"}}`,
+		`{"web-1": {"address": "a", "port": 65536}}`, `{"web-1": {"address": "a", "private_address": "10.0.0.2\n"}}`, `{"web-1": {"ADDRESS": "a", "bastion": null}}`, `null`,
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, output []byte) {
+		found, err := hostIn(map[string]spec.Output{"machines": {Value: output}}, "web-1")
+		if err != nil {
+			require.ErrorContains(t, err, "web-1")
+			return
+		}
+		m := (&generation{}).fill(spec.Machine{}, found, &spec.DesiredMachines{})
+		for _, login := range []spec.Login{m.Login, *cmp.Or(m.Bastion, &m.Login)} {
+			require.NoError(t, errors.Join(login.Address.Check(), login.Port.Check()))
+			require.NotEmpty(t, login.User)
+		}
+		// These go into the files of the other machines.
+		require.Regexp(t, `^[0-9.]*$`, m.NodeAddress+m.PublicAddress)
+		var stored host
+		require.NoError(t, json.Unmarshal(asJSON(found), &stored))
+		require.Equal(t, found, stored)
+	})
 }
 
 func TestTheFirewallOpensWhatEachRoleNeedsUntilItsMachinesHaveLeft(t *testing.T) {

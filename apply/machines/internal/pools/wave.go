@@ -94,7 +94,8 @@ func (a *arrangement) order(taken func(name string) bool, again bool) {
 		}
 		for number := pool.Last + 1; len(current) < size; number++ {
 			id := name + "-" + strconv.Itoa(number)
-			if a.Machines[id] != nil || taken(id) {
+			// The autoscaler may have given up one of this name before it worked, and its successor would be deleted for that.
+			if a.Machines[id] != nil || taken(id) || slices.Contains(cmp.Or(a.scaleOf(wanted), &Scale{}).Deleted, id) {
 				continue
 			}
 			m := &machine{Generation: a.generationFor(wanted).Key, Number: number, Stage: Ordered, Created: a.now, Unasked: unasked > 0, fresh: true}
