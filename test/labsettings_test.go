@@ -176,6 +176,7 @@ func TestLabHardeningOutlastsARebootAndABadPatchIsUndone(t *testing.T) {
 
 func TestLabAProxyAnExternalEtcdAndAPodNetworkFromAnApp(t *testing.T) {
 	r := newRack(t, "cp-1", "web-1", "web-2")
+	r.noteArguments()
 	gateway := r.lab.Gateway
 	r.onGateway("8888", "tinyproxy", "-d", "-c", r.saveFile("tinyproxy.conf", "Port 8888\nListen "+gateway+"\nBasicAuth rack s3cret-word\nLogLevel Critical\nMaxClients 100\n"))
 	r.encrypt("secrets/proxy.yaml", "url: http://rack:s3cret-word@"+gateway+":8888\n")
@@ -243,13 +244,13 @@ spec:
 	r.reach(api.Ready)
 	assert.Contains(t, r.run("cp-1", `cat /proc/$(systemctl show --value --property MainPID containerd)/environ`), "HTTPS_PROXY=")
 	assert.NotContains(t, r.kubectl("get", "pods", "--namespace", "kube-system", "--output", "yaml"), "s3cret-word")
-	r.requireHidden("s3cret-word")
 
 	// Now that there is a network, a new node has to get it.
 	r.define(append(pools, r.pool("more", "worker", "web-2")), settings...)
 	r.editCluster("mode: auto", "mode: on")
 	r.push(nil)
 	assert.Equal(t, api.Ready, r.reach(api.Ready).Nodes["web-2"].Phase)
+	r.requireKeysHidden("cp-1", []string{key, r.lab.SSHKey}, "s3cret-word")
 }
 
 // BenchmarkLabCommitToReady compares the whole with the work that any tool has to wait for.

@@ -219,4 +219,20 @@ func TestLabAClusterIsRestoredAndItsCredentialsAreRenewed(t *testing.T) {
 		return c.Phase == api.Ready && time.Until(c.Nodes["cp-1"].CertificatesExpire) > 360*24*time.Hour
 	})
 	assert.NotEqual(t, scheduler, r.run("cp-1", "pgrep kube-scheduler"))
+
+	// Another's certificate in kubeadm's folder is not Windvane's to renew.
+	r.run("cp-1", `cd /etc/kubernetes/pki; openssl req -new -key sa.key -subj /CN=other | openssl x509 -req -key sa.key -days 0 -out other.crt`)
+	assert.Contains(t, r.windvane(0, "plan"), "No changes")
+
+	// A control plane that is still there is first asked whether the snapshot can be restored.
+	r.kubectl("create", "configmap", "later")
+	r.define(pools)
+	r.push(nil)
+	snapshot = r.reach(api.Ready).Machines.Snapshots[0]
+	r.define(pools, "etcd: {restoreFrom: "+snapshot+"}")
+	r.approve("replace cluster")
+	r.awaitNode("cp-1", api.Progressing, "runs kubeadm init")
+	r.await(api.Ready)
+	r.logIn()
+	assert.NotContains(t, r.kubectl("get", "configmaps"), "later")
 }
