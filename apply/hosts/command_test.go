@@ -97,6 +97,19 @@ func TestASnapshotReachesAHostOrTheErrorSaysWhy(t *testing.T) {
 	assert.EqualError(t, host.Seed(t.Context(), strings.NewReader("large")), "copy the snapshot: exit status 1. cat: write error: No space left on device")
 }
 
+func TestARestoreIsCheckedWithTheVersionAndTheImageThatItWillHave(t *testing.T) {
+	cluster := &spec.DesiredMachines{}
+	cluster.Version, cluster.Mirror.Binaries, cluster.Hardening.EncryptSecrets = "1.34.1", "https://mirror", new(true)
+	cluster.Patches.Kubeadm.Cluster = []byte(`{"etcd": {"local": {"imageTag": "3.6.5-0"}}}`)
+	host := answering(t, func(input string, _, _ io.Writer) uint32 {
+		for _, want := range []string{"release=( 'https://mirror/v1.34.1')", `"kubernetesVersion":"v1.34.1"`, `"imageTag":"3.6.5-0"`} {
+			assert.Contains(t, input, want)
+		}
+		return 0
+	})
+	assert.NoError(t, host.CanRestore(t.Context(), Owner{}, cluster, Membership{"cp-1", spec.RoleControlPlane, "192.0.2.1"}))
+}
+
 func TestNoHalfOfAJoinsTokenIsInItsError(t *testing.T) {
 	host := saying(t, exitScript, "", `token "abcdef.0123456789abcdef" with the secret 0123456789abcdef`)
 	assert.EqualError(t, host.Join(t.Context(), Owner{}, Node{Cluster: &spec.DesiredMachines{}, Machine: worker}, "abcdef.0123456789abcdef"), `token "***" with the secret ***`)

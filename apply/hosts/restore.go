@@ -8,10 +8,11 @@ import (
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
-// CanRestore has a control plane fetch what restores a snapshot of the cluster's version.
-func (h *Host) CanRestore(ctx context.Context, owner Owner, cluster *spec.DesiredMachines) error {
+// CanRestore has a control plane fetch what restores a snapshot. It goes by the cluster as that is to be, and not by the host's own settings.
+func (h *Host) CanRestore(ctx context.Context, owner Owner, cluster *spec.DesiredMachines, as Membership) error {
+	n := Node{Cluster: cluster, Machine: spec.Machine{Name: as.Name, Role: as.Role, NodeAddress: as.Address}}
 	return h.change(ctx, owner, script{frame: frameChange, name: "can-restore", uses: []string{"etcdutl", "parts/binaries"}, variables: variables{
-		"release": {releaseURL(cluster)}, "version": {string(cluster.Version)},
+		"release": {releaseURL(cluster)}, "config": {"---\n" + n.initConfig(nil)},
 	}})
 }
 

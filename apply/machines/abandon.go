@@ -23,7 +23,8 @@ func (p *Plan) abandon(ctx context.Context) error {
 		}
 	}
 	if addresses, at := p.etcdHosts(); snapshot != "" && len(addresses) > 0 {
-		if err := at[addresses[0]].host.CanRestore(ctx, p.owner(), p.cluster.Desired); err != nil {
+		seen := at[addresses[0]]
+		if err := seen.host.CanRestore(ctx, p.owner(), p.cluster.Desired, seen.facts.Membership); err != nil {
 			return err
 		}
 	}

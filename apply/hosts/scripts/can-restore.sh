@@ -2,4 +2,5 @@
 dir=$state/restore
 trap 'rm -rf "$dir"' EXIT
 use_kubeadm_of "$release"
-take_etcdutl "$(config_for "$version")" "$dir/etcdutl"
+echo "$config" | put "$scratch/kubeadm.yaml" 600
+take_etcdutl "$scratch/kubeadm.yaml" "$dir/etcdutl"

@@ -133,12 +133,6 @@ have_images() {
 # kubeadm_said prints the errors that kubeadm has left in $scratch/kubeadm. It fails if there are none.
 kubeadm_said() { grep --invert-match -e '^W[0-9]' -e WARNING -e 'stack trace' "$scratch/kubeadm" | tail -n 14; }
 
-# config_for VERSION prints the path of a control plane's kubeadm configuration, as it would be for that version.
-config_for() {
-  sed "s/\"kubernetesVersion\":\"[^\"]*\"/\"kubernetesVersion\":\"v$1\"/" /etc/windvane-node/kubeadm.yaml >"$scratch/kubeadm.yaml"
-  echo "$scratch/kubeadm.yaml"
-}
-
 proxied() (
   set -a
   [[ ! -e /etc/windvane-node/proxy.env ]] || source /etc/windvane-node/proxy.env

@@ -1,7 +1,8 @@
 # Runs the new kubeadm from a folder of its own: the kubelet may not be newer than any API server.
 dir=$state/upgrade
 use_kubeadm_of "$release"
-have_images '/(etcd|pause|kube-apiserver|kube-controller-manager|kube-scheduler):' --config "$(config_for "$version")"
+sed "s/\"kubernetesVersion\":\"[^\"]*\"/\"kubernetesVersion\":\"v$version\"/" /etc/windvane-node/kubeadm.yaml >"$scratch/kubeadm.yaml"
+have_images '/(etcd|pause|kube-apiserver|kube-controller-manager|kube-scheduler):' --config "$scratch/kubeadm.yaml"
 
 # Each try of an upgrade that does not work is an outage.
 [[ $again == true || $(head -n 1 "$dir/failed" 2>/dev/null) != "$attempt" ]] || fail "$(tail -n +2 "$dir/failed")"
