@@ -3,24 +3,16 @@
 package secrets
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
-	"time"
 
 	"filippo.io/age"
-	sopsage "github.com/getsops/sops/v3/age"
-	"github.com/getsops/sops/v3/keyservice"
-	"google.golang.org/grpc"
 )
-
-// keyTimeout bounds one call to a KMS, to Vault or to gpg.
-const keyTimeout = 30 * time.Second
 
 // Keyring holds age keys in memory. SOPS finds keys of its other types (PGP,
 // KMS, Vault) in its usual places.
@@ -35,7 +27,7 @@ type Keyring struct {
 func (k *Keyring) Only(recipient string) *Keyring {
 	only := &Keyring{closed: true}
 	for _, identity := range k.identities {
-		if slices.Contains((&Keyring{identities: []age.Identity{identity}}).Recipients(), recipient) {
+		if recipientOf(identity) == recipient {
 			only.identities = append(only.identities, identity)
 		}
 	}
@@ -92,12 +84,16 @@ func DefaultKeyFile() (string, error) {
 	return filepath.Join(dir, "sops", "age", "keys.txt"), nil
 }
 
+// leftToSOPS matches a key file behind a passphrase, and a plugin's key. SOPS reads the
+// file itself when it comes to need those. They may ask a person, so they seal nothing.
+var leftToSOPS = regexp.MustCompile(`(?s:\A(age-encryption|-----BEGIN AGE).*)|(?m:^AGE-PLUGIN-.*)`)
+
 func (k *Keyring) addFile(file string) error {
 	data, err := os.ReadFile(file)
 	if err != nil {
 		return err
 	}
-	more, err := ParseKeyring(string(decodeText(data)))
+	more, err := ParseKeyring(string(leftToSOPS.ReplaceAll(decodeText(data), nil)))
 	if err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
@@ -109,14 +105,17 @@ func (k *Keyring) addFile(file string) error {
 func (k *Keyring) Recipients() []string {
 	var names []string
 	for _, identity := range k.identities {
-		switch key := identity.(type) {
-		case *age.X25519Identity:
-			names = append(names, key.Recipient().String())
-		case *age.HybridIdentity:
-			names = append(names, key.Recipient().String())
-		}
+		names = append(names, recipientOf(identity))
 	}
 	return names
+}
+
+// recipientOf knows the two kinds of key that [age.ParseIdentities] gives.
+func recipientOf(identity age.Identity) string {
+	if hybrid, ok := identity.(*age.HybridIdentity); ok {
+		return hybrid.Recipient().String()
+	}
+	return identity.(*age.X25519Identity).Recipient().String()
 }
 
 // NewAgeKey makes an age key and returns the text of its key file.
@@ -126,43 +125,4 @@ func NewAgeKey() (string, error) {
 		return "", err
 	}
 	return fmt.Sprintf("# public key: %s\n%s\n", identity.Recipient(), identity), nil
-}
-
-// keyService unwraps a file's data key with the keys in memory, and leaves all
-// others to SOPS.
-type keyService struct {
-	keyservice.LocalClient
-	identities sopsage.ParsedIdentities
-	closed     bool
-}
-
-func (s keyService) Decrypt(ctx context.Context, request *keyservice.DecryptRequest, _ ...grpc.CallOption) (*keyservice.DecryptResponse, error) {
-	if key := request.GetKey().GetAgeKey(); key != nil && len(s.identities) > 0 {
-		master := sopsage.MasterKey{Recipient: key.GetRecipient(), EncryptedKey: string(request.GetCiphertext())}
-		s.identities.ApplyToMasterKey(&master)
-		if plain, err := master.Decrypt(); err == nil {
-			return &keyservice.DecryptResponse{Plaintext: plain}, nil
-		}
-	}
-
-	if s.closed {
-		return nil, ErrNoKey
-	}
-
-	// SOPS's local service ignores its context.
-	type answer struct {
-		response *keyservice.DecryptResponse
-		err      error
-	}
-	done := make(chan answer, 1)
-	go func() {
-		response, err := s.LocalClient.Decrypt(ctx, request)
-		done <- answer{response, err}
-	}()
-	select {
-	case got := <-done:
-		return got.response, got.err
-	case <-time.After(keyTimeout):
-		return nil, fmt.Errorf("no answer within %s", keyTimeout)
-	}
 }

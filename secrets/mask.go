@@ -1,73 +1,124 @@
 package secrets
 
 import (
-	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
-	"maps"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
+	"sync"
 )
 
 // Masked is what is shown in place of a secret.
 const Masked = "***"
 
-const (
-	// Looking for anything shorter inside other text would hide most of it.
-	shortestFragment = 4
-	// The lines of a file include such things as "kind: Config".
-	shortestLine = 16
-)
+// Looking for anything shorter inside other text would hide most of it.
+const shortestFragment = 4
 
-// Mask hides a set of secret values, and their usual encodings.
+// Mask hides a set of secret values, and their usual encodings. It is safe for
+// concurrent use.
 type Mask struct {
-	whole    map[string]bool
-	replacer *strings.Replacer
+	whole map[string]bool
+	// fragments are made at the first use: most plans have nothing to show.
+	fragments func() fragments
 }
 
 // NewMask returns a mask for all the values in the lists.
 func NewMask(lists ...[]string) *Mask {
+	values := slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
 	whole := map[string]bool{}
-	for _, value := range slices.Concat(lists...) {
-		for _, form := range forms(value) {
-			whole[form] = true
-		}
-		for line := range strings.Lines(value) {
-			if line = strings.TrimSpace(line); len(line) >= shortestLine {
-				whole[line] = true
+	for _, value := range values {
+		whole[value], whole[strings.TrimSpace(value)], whole[base64.StdEncoding.EncodeToString([]byte(value))] = true, true, true
+	}
+	delete(whole, "")
+	return &Mask{whole: whole, fragments: sync.OnceValue(func() fragments { return newFragments(values) })}
+}
+
+// fragments are what is looked for inside text, with their white space squeezed.
+type fragments struct {
+	sorted []string
+	// starts has the first bytes of each, which rules out most places at once.
+	starts map[string]bool
+}
+
+func newFragments(values []string) fragments {
+	f := fragments{starts: map[string]bool{}}
+	for _, value := range values {
+		for _, form := range slices.Compact(forms(value)) {
+			if form = squeeze(strings.TrimSpace(form)); len(form) >= shortestFragment {
+				f.sorted, f.starts[form[:shortestFragment]] = append(f.sorted, form), true
 			}
 		}
 	}
-	delete(whole, "")
+	slices.Sort(f.sorted)
+	f.sorted = slices.Compact(f.sorted)
+	return f
+}
 
-	var pairs []string
-	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
-	for _, form := range slices.SortedFunc(maps.Keys(whole), longestFirst) {
-		if len(form) >= shortestFragment {
-			pairs = append(pairs, form, Masked)
+// longest is the length of the longest fragment that text starts with, or 0.
+func (f fragments) longest(text string) int {
+	for len(text) >= shortestFragment && f.starts[text[:shortestFragment]] {
+		i, found := slices.BinarySearch(f.sorted, text)
+		if found {
+			return len(text)
+		} else if i == 0 {
+			break
+		}
+		// Any fragment that text starts with, the one that sorts just before text starts with too.
+		before, common := f.sorted[i-1], 0
+		for common < len(before) && before[common] == text[common] {
+			common++
+		}
+		text = text[:common]
+	}
+	return 0
+}
+
+// squeeze makes one space of each run of white space, so that a secret is also found
+// where a program has wrapped or indented it.
+func squeeze(text string) string {
+	var squeezed strings.Builder
+	squeezed.Grow(len(text))
+	for at := 0; at < len(text); at = step(text, at) {
+		if isSpace(text[at]) {
+			squeezed.WriteByte(' ')
+		} else {
+			squeezed.WriteByte(text[at])
 		}
 	}
-	return &Mask{whole: whole, replacer: strings.NewReplacer(pairs...)}
+	return squeezed.String()
 }
 
-func forms(value string) []string {
-	quoted := strconv.Quote(value)
-	escaped, _ := json.Marshal(value) // a string always encodes
-	return []string{
-		value,
-		strings.TrimSpace(value),
-		quoted[1 : len(quoted)-1],
-		string(escaped[1 : len(escaped)-1]),
-		url.QueryEscape(value),
-		base64.StdEncoding.EncodeToString([]byte(value)),
+// step goes past one byte, or one run of white space.
+func step(text string, at int) int {
+	next := at + 1
+	for isSpace(text[at]) && next < len(text) && isSpace(text[next]) {
+		next++
 	}
+	return next
 }
 
-// Text hides the secrets inside free text.
-func (m *Mask) Text(text string) string { return m.replacer.Replace(text) }
+func isSpace(b byte) bool { return b == ' ' || b == '\n' || b == '\t' || b == '\r' }
+
+// Text hides the secrets inside free text. Those that overlap become one mark.
+func (m *Mask) Text(text string) string {
+	if len(m.whole) == 0 {
+		return text
+	}
+	var shown strings.Builder
+	fragments, squeezed, hiddenUntil := m.fragments(), squeeze(text), 0
+	for i, at := 0, 0; at < len(text); i, at = i+1, step(text, at) {
+		length := fragments.longest(squeezed[i:])
+		switch {
+		case i < hiddenUntil:
+		case length > 0:
+			shown.WriteString(Masked)
+		default:
+			shown.WriteString(text[at:step(text, at)])
+		}
+		hiddenUntil = max(hiddenUntil, i+length)
+	}
+	return shown.String()
+}
 
 // Value is like [Mask.Text] for one field's value, where even the shortest
 // secret can be recognised.

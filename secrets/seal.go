@@ -24,9 +24,11 @@ type DataKey struct {
 	aead   cipher.AEAD
 }
 
+const dataKeySize = 32
+
 // NewDataKey makes a random key.
 func NewDataKey() (*DataKey, error) {
-	secret := make([]byte, 32)
+	secret := make([]byte, dataKeySize)
 	if _, err := rand.Read(secret); err != nil {
 		return nil, err
 	}
@@ -48,6 +50,11 @@ func (k *Keyring) Seal(plain []byte) ([]byte, error) {
 	recipients, err := age.ParseRecipients(strings.NewReader(strings.Join(k.Recipients(), "\n")))
 	if err != nil {
 		return nil, err
+	}
+	// age will not mix post-quantum keys with others, but a rotation from one kind to
+	// the other needs both at once. It goes by a method that this hides.
+	for i, recipient := range recipients {
+		recipients[i] = struct{ age.Recipient }{recipient}
 	}
 	var file bytes.Buffer
 	writer, err := age.Encrypt(&file, recipients...)
@@ -83,32 +90,15 @@ func UnwrapDataKey(wrapped []byte, rings ...*Keyring) (*DataKey, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(secret) != dataKeySize {
+		return nil, errors.New("it is not a data key")
+	}
 	return dataKey(secret)
 }
 
 // Seal encrypts plain and binds it to a label, such as the place it is kept in.
 func (d *DataKey) Seal(label string, plain []byte) []byte {
 	return d.aead.Seal(nil, nil, plain, []byte(label))
-}
-
-// Writer seals what is too large to hold in memory, as an age file. It must be closed.
-func (d *DataKey) Writer(label string, sealed io.Writer) (io.WriteCloser, error) {
-	recipient, err := age.NewScryptRecipient(d.Digest("stream", label))
-	if err != nil {
-		return nil, err
-	}
-	// The passphrase is random, so it needs no stretching.
-	recipient.SetWorkFactor(1)
-	return age.Encrypt(sealed, recipient)
-}
-
-// Reader undoes [DataKey.Writer].
-func (d *DataKey) Reader(label string, sealed io.Reader) (io.Reader, error) {
-	identity, err := age.NewScryptIdentity(d.Digest("stream", label))
-	if err != nil {
-		return nil, err
-	}
-	return age.Decrypt(sealed, identity)
 }
 
 // Open undoes [DataKey.Seal].
@@ -118,6 +108,30 @@ func (d *DataKey) Open(label string, sealed []byte) ([]byte, error) {
 		return nil, errors.New("it is damaged, or was sealed with another key")
 	}
 	return plain, nil
+}
+
+// The passphrase of a stream is random, so it needs no stretching.
+const streamWorkFactor = 1
+
+// Writer seals what is too large to hold in memory, as an age file. It must be closed.
+func (d *DataKey) Writer(label string, sealed io.Writer) (io.WriteCloser, error) {
+	recipient, err := age.NewScryptRecipient(d.Digest("stream", label))
+	if err != nil {
+		return nil, err
+	}
+	recipient.SetWorkFactor(streamWorkFactor)
+	return age.Encrypt(sealed, recipient)
+}
+
+// Reader undoes [DataKey.Writer].
+func (d *DataKey) Reader(label string, sealed io.Reader) (io.Reader, error) {
+	identity, err := age.NewScryptIdentity(d.Digest("stream", label))
+	if err != nil {
+		return nil, err
+	}
+	// The file names its own factor, and age would spend up to 4 GiB on it.
+	identity.SetMaxWorkFactor(streamWorkFactor)
+	return age.Decrypt(sealed, identity)
 }
 
 // Digest is a keyed digest of the parts, in hex. Those who lack the key cannot
