@@ -77,9 +77,13 @@ func (a attempts) count(subject string, err error) {
 	a.counter.WithLabelValues(subject, result).Inc()
 }
 
+// mostScrapes bounds those that are answered at once: they need no token, and each
+// builds every series.
+const mostScrapes = 16
+
 // Handler serves the metrics.
 func (m *Metrics) Handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: mostScrapes})
 }
 
 // CountSource counts one fetch of a "chart", a "git" repo or a "file".

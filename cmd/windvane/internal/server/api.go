@@ -1,42 +1,90 @@
 package server
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
-	"io"
+	"fmt"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/windvane-dev/windvane/cmd/windvane/internal/archive"
 	"github.com/windvane-dev/windvane/reconcile"
 	"github.com/windvane-dev/windvane/reconcile/api"
 )
 
-const smallBody, stateBody = 4 << 10, 64 << 20
+const (
+	stateLimit = 64 << 20
+	// uploadRoom takes the largest archive or state, and ordinary ones beside it.
+	uploadRoom = 96 << 20
+)
 
-// apiRoutes are those under /api/v1. Whatever gives out secrets is a POST, which
-// a daemon with no token refuses.
-func (s server) apiRoutes() http.Handler {
-	routes := http.NewServeMux()
-	routes.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) { answer(w, http.StatusOK, s.reconciler.Status()) })
-	routes.HandleFunc("POST /api/v1/clusters/{cluster}/approvals", s.approve)
-	routes.HandleFunc("POST /api/v1/clusters/{cluster}/{action}", s.act)
-	routes.HandleFunc("GET /api/v1/clusters/{cluster}/logs", func(w http.ResponseWriter, r *http.Request) {
-		entries, err := s.reconciler.Logs(r.PathValue("cluster"), r.URL.Query().Get("unit"))
-		respond(w, entries, err)
-	})
-	routes.HandleFunc("GET /api/v1/clusters/{cluster}/history", s.history)
-	routes.HandleFunc("POST /api/v1/plan", s.plan)
-	routes.HandleFunc("POST /api/v1/sync", s.sync)
-	routes.HandleFunc("GET /api/v1/revisions/{revision}", func(w http.ResponseWriter, r *http.Request) {
-		rollout, err := s.reconciler.Rollout(r.PathValue("revision"))
-		respond(w, rollout, err)
-	})
-	routes.HandleFunc("POST /api/v1/clusters/{cluster}/stacks/{stack}/state", s.state)
-	routes.HandleFunc("POST /api/v1/clusters/{cluster}/kubeconfig", s.kubeconfig)
-	routes.HandleFunc("POST /api/v1/backup", s.backup)
+// apiRoutes are by pattern. Whatever gives out secrets is a POST, which a daemon with
+// no token refuses.
+func (s server) apiRoutes() map[string]http.HandlerFunc {
+	routes := map[string]http.HandlerFunc{
+		"GET /api/v1/status":                                   s.status,
+		"POST /api/v1/sync":                                    s.sync,
+		"GET /api/v1/revisions/{hash}":                         s.revision,
+		"POST /api/v1/plan":                                    s.plan,
+		"POST /api/v1/backup":                                  s.backup,
+		"POST /api/v1/clusters/{cluster}/approvals":            s.approve,
+		"GET /api/v1/clusters/{cluster}/history":               s.history,
+		"GET /api/v1/clusters/{cluster}/logs":                  s.logs,
+		"POST /api/v1/clusters/{cluster}/stacks/{stack}/state": s.state,
+		"POST /api/v1/clusters/{cluster}/kubeconfig":           s.kubeconfig,
+	}
+	for _, action := range []api.Action{api.ActionPause, api.ActionResume, api.ActionRollback, api.ActionRestart} {
+		routes["POST /api/v1/clusters/{cluster}/"+string(action)] = s.act(action)
+	}
 	return routes
+}
+
+// api serves those who have been let in, and gives them time: a plan can take minutes.
+func (s server) api() http.Handler {
+	mux := newMux(s.apiRoutes())
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		refuse(w, http.StatusNotFound, fmt.Sprintf("this daemon has no route %s %s. Check the method, and the daemon's version", r.Method, r.URL.EscapedPath()))
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		allowBody(w, r, uploadTimeout)
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{}) // Go's own server supports it
+		w.Header().Set("Cache-Control", "no-store")
+		mux.ServeHTTP(w, r)
+	})
+}
+
+// readJSON refuses the request, with the shape that it should have had, unless it is
+// ok. It is strict, so that a misspelt "app" or "cluster" does not reach all of them.
+func readJSON[Body any](s server, w http.ResponseWriter, r *http.Request, limit int64, shape string) (body Body, ok bool) {
+	text, err := s.uploads.read(r, limit)
+	if err != nil {
+		refuseBody(w, err, "It must be like "+shape)
+		return body, false
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if decoder.Decode(&body) != nil || decoder.More() {
+		refuse(w, http.StatusBadRequest, "the body must be like "+shape)
+		return body, false
+	}
+	return body, true
+}
+
+func (s server) status(w http.ResponseWriter, _ *http.Request) {
+	answer(w, http.StatusOK, s.reconciler.Status())
+}
+
+func (s server) revision(w http.ResponseWriter, r *http.Request) {
+	rollout, err := s.reconciler.Rollout(r.PathValue("hash"))
+	respond(w, rollout, err)
+}
+
+func (s server) logs(w http.ResponseWriter, r *http.Request) {
+	entries, err := s.reconciler.Logs(r.PathValue("cluster"), r.URL.Query().Get("unit"))
+	respond(w, entries, err)
 }
 
 func (s server) history(w http.ResponseWriter, r *http.Request) {
@@ -52,77 +100,57 @@ func (s server) history(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s server) approve(w http.ResponseWriter, r *http.Request) {
-	var approval api.Approval
-	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, smallBody)).Decode(&approval); err != nil {
-		refuse(w, http.StatusBadRequest, `the body must be {"id": "..."}`)
-		return
+	if approval, ok := readJSON[api.Approval](s, w, r, smallBody, `{"id": "..."}`); ok {
+		hold, err := s.reconciler.Approve(r.Context(), r.PathValue("cluster"), approval)
+		respond(w, hold, err)
 	}
-	hold, err := s.reconciler.Approve(r.Context(), r.PathValue("cluster"), approval)
-	respond(w, hold, err)
-}
-
-// readStrictly keeps a misspelt "app" or "cluster" from reaching all of them.
-func readStrictly[Body any](w http.ResponseWriter, r *http.Request, limit int64) (body Body, err error) {
-	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, limit))
-	decoder.DisallowUnknownFields()
-	err = decoder.Decode(&body)
-	return body, err
 }
 
 func (s server) sync(w http.ResponseWriter, r *http.Request) {
-	request, err := readStrictly[api.Sync](w, r, smallBody)
-	if err != nil {
-		refuse(w, http.StatusBadRequest, `the body must be {"cluster": "...", "now": false}, or {} for every cluster`)
-		return
+	if request, ok := readJSON[api.Sync](s, w, r, smallBody, `{"cluster": "...", "now": false}, or {} for every cluster`); ok {
+		status, err := s.reconciler.Sync(r.Context(), request)
+		respond(w, status, err)
 	}
-	status, err := s.reconciler.Sync(r.Context(), request)
-	respond(w, status, err)
 }
 
-func (s server) act(w http.ResponseWriter, r *http.Request) {
-	command, err := readStrictly[api.Command](w, r, smallBody)
-	if err != nil {
-		refuse(w, http.StatusBadRequest, `the body must be {"app": "..."}, or {} for the whole cluster`)
-		return
+func (s server) act(action api.Action) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if command, ok := readJSON[api.Command](s, w, r, smallBody, `{"app": "..."}, or {} for the whole cluster`); ok {
+			receipt, err := s.reconciler.Do(r.Context(), action, r.PathValue("cluster"), command)
+			respond(w, receipt, err)
+		}
 	}
-	receipt, err := s.reconciler.Do(r.Context(), api.Action(r.PathValue("action")), r.PathValue("cluster"), command)
-	respond(w, receipt, err)
 }
 
 func (s server) plan(w http.ResponseWriter, r *http.Request) {
-	packed, err := io.ReadAll(http.MaxBytesReader(w, r.Body, archive.Limit))
+	packed, err := s.uploads.read(r, archive.PackedLimit)
 	if err != nil {
-		refuse(w, http.StatusBadRequest, "read the archive: "+err.Error())
+		refuseBody(w, err, "Leave out what the clusters do not need")
 		return
 	}
-	tree, err := archive.Open(packed)
-	if err != nil {
+	switch tree, err := archive.Open(packed); {
+	case errors.Is(err, archive.ErrTooLarge):
+		refuse(w, http.StatusRequestEntityTooLarge, err.Error())
+	case err != nil:
 		refuse(w, http.StatusBadRequest, "the body must be a zip of a cluster repo: "+err.Error())
-		return
+	default:
+		plan, err := s.reconciler.Preview(r.Context(), tree, r.URL.Query().Get("cluster"))
+		respond(w, plan, err)
 	}
-	plan, err := s.reconciler.Preview(r.Context(), tree, r.URL.Query().Get("cluster"))
-	respond(w, plan, err)
 }
 
 func (s server) state(w http.ResponseWriter, r *http.Request) {
-	request, err := readStrictly[api.StateRequest](w, r, stateBody)
-	if err != nil {
-		refuse(w, http.StatusBadRequest, `the body must be like {"operation": "rm", "addresses": ["..."]}, and under 64 MiB`)
-		return
+	if request, ok := readJSON[api.StateRequest](s, w, r, stateLimit, `{"operation": "rm", "addresses": ["..."]}`); ok {
+		result, err := s.reconciler.State(r.Context(), r.PathValue("cluster"), r.PathValue("stack"), request)
+		respond(w, result, err)
 	}
-	result, err := s.reconciler.State(r.Context(), r.PathValue("cluster"), r.PathValue("stack"), request)
-	respond(w, result, err)
 }
 
 func (s server) kubeconfig(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Cache-Control", "no-store")
-	request, err := readStrictly[api.KubeconfigRequest](w, r, smallBody)
-	if err != nil {
-		refuse(w, http.StatusBadRequest, `the body must be like {"ttl": "30m", "by": "..."}, or {} for an hour`)
-		return
+	if request, ok := readJSON[api.KubeconfigRequest](s, w, r, smallBody, `{"ttl": "30m", "by": "..."}, or {} for an hour`); ok {
+		kubeconfig, err := s.reconciler.Kubeconfig(r.Context(), r.PathValue("cluster"), request)
+		respond(w, kubeconfig, err)
 	}
-	kubeconfig, err := s.reconciler.Kubeconfig(r.Context(), r.PathValue("cluster"), request)
-	respond(w, kubeconfig, err)
 }
 
 func (s server) backup(w http.ResponseWriter, r *http.Request) {

@@ -2,8 +2,6 @@
 package server
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"fmt"
 	"log/slog"
 	"net"
@@ -29,36 +27,51 @@ type Options struct {
 
 type server struct {
 	Options
-	reconciler    *reconcile.Reconciler
-	largeWebhooks chan struct{}
+	reconciler        *reconcile.Reconciler
+	webhooks, uploads room
 }
 
 // New returns the routes.
 func New(reconciler *reconcile.Reconciler, options Options) http.Handler {
-	s := server{options, reconciler, make(chan struct{}, largeWebhooks)}
-	mux := http.NewServeMux()
+	s := server{options, reconciler, newRoom(webhookRoom), newRoom(uploadRoom)}
+	mux := newMux(s.openRoutes())
+	mux.Handle("/api/v1/", s.guard(s.api()))
 	mux.Handle("/", s.guardPage(web.New(reconciler, web.Options{Token: s.Token, ApproveBy: s.ApproveBy, Log: s.Log})))
-	mux.Handle("/api/v1/", s.guard(s.apiRoutes()))
-	mux.Handle("GET /metrics", s.Metrics.Handler())
-	mux.HandleFunc("POST /webhook", s.webhook)
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if reconciler.Status().Revision == "" {
-			http.Error(w, "no commit has been read yet", http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
+	return withDeadlines(mux)
+}
+
+func newMux(routes map[string]http.HandlerFunc) *http.ServeMux {
+	mux := http.NewServeMux()
+	for pattern, handler := range routes {
+		mux.Handle(pattern, handler)
+	}
 	return mux
+}
+
+// openRoutes need no API token.
+func (s server) openRoutes() map[string]http.HandlerFunc {
+	return map[string]http.HandlerFunc{
+		"GET /healthz":  func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") },
+		"GET /readyz":   s.ready,
+		"GET /metrics":  s.Metrics.Handler().ServeHTTP,
+		"POST /webhook": s.webhook,
+	}
+}
+
+func (s server) ready(w http.ResponseWriter, _ *http.Request) {
+	if s.reconciler.Status().Revision == "" {
+		http.Error(w, "no commit has been read yet", http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
 }
 
 const loopbackAlone = "the daemon has no API token, so it answers on loopback alone. Start it with WINDVANE_API_TOKEN"
 
 func (s server) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		given, want := sha256.Sum256([]byte(r.Header.Get("Authorization"))), sha256.Sum256([]byte("Bearer "+s.Token))
 		switch {
-		case s.Token != "" && subtle.ConstantTimeCompare(given[:], want[:]) != 1:
+		case s.Token != "" && !web.SameSecret(r.Header.Get("Authorization"), "Bearer "+s.Token):
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			refuse(w, http.StatusUnauthorized, "the API token is missing or wrong. Set WINDVANE_API_TOKEN to the daemon's")
 		case s.Token == "" && !isLocal(r):

@@ -113,8 +113,8 @@ func (s sessions) read(r *http.Request) session {
 	return session{}
 }
 
-// sameSecret takes as long whatever is given.
-func sameSecret(given, want string) bool {
+// SameSecret compares two secrets, and takes as long whatever is given.
+func SameSecret(given, want string) bool {
 	a, b := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(want))
 	return subtle.ConstantTimeCompare(a[:], b[:]) == 1
 }

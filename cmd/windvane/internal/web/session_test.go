@@ -48,6 +48,35 @@ func TestASessionIsGoodOnlyAsItWasSignedAndUntilItExpires(t *testing.T) {
 	})
 }
 
+func FuzzNoCookieButOurOwnIsASession(f *testing.F) {
+	s, answer := newSessions("the-token"), httptest.NewRecorder()
+	require.NoError(f, s.begin(answer, httptest.NewRequest(http.MethodPost, "/sign-in", nil), "on-call"))
+	good, _, _ := strings.Cut(answer.Header().Get("Set-Cookie"), ";")
+	name, _, _ := strings.Cut(good, "=")
+	read := func(header string) session { return s.read(&http.Request{Header: http.Header{"Cookie": {header}}}) }
+	ours := read(good)
+	require.NotZero(f, ours)
+	for _, seed := range []string{good, good[:len(good)-4], hostOnly + good, name + "=; " + good, name + "=..", name + "=e30.e30.", name + `="` + name} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, header string) {
+		// Another process of the fuzzer has signed in too, with the same name.
+		if got := read(header); got != (session{}) {
+			require.Equal(t, ours.Name, got.Name)
+			require.Len(t, got.CSRF, len(ours.CSRF))
+		}
+	})
+}
+
+func FuzzSigningInNeverLeadsAway(f *testing.F) {
+	for _, seed := range []string{"/clusters/prod?a=b", "//example.test/clusters/", `/clusters/%2e%2e/%5cexample.test`, "/clusters/a%0d%0ab"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, next string) {
+		require.Regexp(t, `^/(clusters/[!-\[\]-~]+)?$`, ownPage(next))
+	})
+}
+
 func TestSigningInLeadsOnlyToOurOwnPages(t *testing.T) {
 	for next, want := range map[string]string{
 		"/clusters/prod/history?unit=app%2Fshop": "/clusters/prod/history?unit=app%2Fshop",

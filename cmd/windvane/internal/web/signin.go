@@ -47,7 +47,7 @@ func (s *site) signIn(v *visit) error {
 	form := signInPage{Name: strings.Join(strings.Fields(v.PostFormValue("name")), " "), Next: ownPage(v.PostFormValue("next")), NameLimit: nameLimit}
 	code := http.StatusBadRequest
 	switch {
-	case !sameSecret(strings.TrimSpace(v.PostFormValue("token")), s.Token):
+	case !SameSecret(strings.TrimSpace(v.PostFormValue("token")), s.Token):
 		s.Log.Warn("a sign-in has the wrong token", "from", v.RemoteAddr)
 		code, form.Problem = http.StatusForbidden, "That is not this daemon's API token."
 	case !isName(form.Name):

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"time"
 
 	"github.com/windvane-dev/windvane/reconcile"
 )
@@ -32,8 +31,7 @@ type site struct {
 const (
 	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-	formLimit   = 16 << 10
-	formTimeout = time.Minute
+	formLimit = 16 << 10
 )
 
 // New returns the page's routes.
@@ -70,11 +68,6 @@ func harden(next http.Handler) http.Handler {
 		// Under no-referrer, a browser would hide the Origin of our own forms.
 		header.Set("Referrer-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store")
-		if r.ContentLength != 0 {
-			// Anyone may send a form, so none may hold a connection for long.
-			r.Body = http.MaxBytesReader(w, r.Body, formLimit)
-			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(formTimeout)) // Go's own server supports it
-		}
 		next.ServeHTTP(w, r)
 	})
 }
@@ -95,7 +88,10 @@ func (v *visit) redirect(to string) error {
 func (s *site) public(handle func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{Request: r, out: w, session: s.sessions.read(r)}
-		if err := handle(v); err != nil {
+		r.Body = http.MaxBytesReader(w, r.Body, formLimit)
+		if errors.As(r.ParseForm(), new(*http.MaxBytesError)) {
+			s.fail(v, refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("The form is over %d KiB, so nothing was done.", formLimit>>10)})
+		} else if err := handle(v); err != nil {
 			s.fail(v, err)
 		}
 	})
@@ -111,7 +107,7 @@ func (s *site) private(handle func(*visit) error) http.Handler {
 			return refusal{http.StatusForbidden, "The daemon has no API token, so this page is read-only."}
 		case s.Token != "" && v.session == session{}:
 			return v.redirect(signInPath(v.URL.RequestURI()))
-		case writes && !sameSecret(v.PostFormValue("csrf"), v.session.CSRF):
+		case writes && !SameSecret(v.PostFormValue("csrf"), v.session.CSRF):
 			return refusal{http.StatusForbidden, "The form is not from this session, so nothing was done. Load its page again."}
 		}
 		return handle(v)
