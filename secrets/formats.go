@@ -9,7 +9,9 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/getsops/sops/v3"
 	"github.com/getsops/sops/v3/config"
@@ -18,9 +20,9 @@ import (
 	"github.com/getsops/sops/v3/stores/ini"
 	"github.com/getsops/sops/v3/stores/json"
 	"github.com/getsops/sops/v3/stores/yaml"
+	goyaml "go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	goyaml "gopkg.in/yaml.v3"
 )
 
 // deepest bounds a file's nesting. SOPS sets no bound, and recurses.
@@ -99,6 +101,26 @@ func load(name string, text []byte) (sops.Store, sops.Tree, error) {
 		return nil, tree, unparsable()
 	}
 	return store, tree, nil
+}
+
+// quoteOddText changes a tree for the YAML store, which writes null for a text of
+// several lines that starts with a tab, and reports nothing.
+func quoteOddText(value any) any {
+	switch value := value.(type) {
+	case sops.TreeBranch:
+		for i, item := range value {
+			value[i].Value = quoteOddText(item.Value)
+		}
+	case []any:
+		for i, item := range value {
+			value[i] = quoteOddText(item)
+		}
+	case string:
+		if strings.Contains(value, "\n") && strings.ContainsAny(value[:1], " \t\n") && utf8.ValidString(value) {
+			return &goyaml.Node{Kind: goyaml.ScalarNode, Style: goyaml.DoubleQuotedStyle, Value: value}
+		}
+	}
+	return value
 }
 
 // unparsable leaves out the parser's words, which can quote the file.

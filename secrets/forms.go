@@ -74,14 +74,14 @@ func parts(value string) []string {
 	return all
 }
 
+// escapes need not cover quotes and backslashes, which [squeeze] takes out.
 func escapes(value string) []string {
 	inside := func(quoted string) string { return quoted[1 : len(quoted)-1] }
 	encoded, _ := json.Marshal(value) // a string always encodes
 	inJSON := inside(string(encoded))
 	return []string{
-		value, inside(strconv.Quote(value)), inJSON, htmlInJSON.Replace(inJSON), inside(strconv.Quote(inJSON)),
+		value, inside(strconv.Quote(value)), inside(strconv.QuoteToASCII(value)), inJSON, htmlInJSON.Replace(inJSON),
 		url.QueryEscape(value), url.PathEscape(value), url.UserPassword("", value).String()[1:], html.EscapeString(value),
-		strings.ReplaceAll(value, "'", "''"), strings.ReplaceAll(value, "'", `'\''`),
 	}
 }
 

@@ -33,7 +33,7 @@ func NewMask(lists ...[]string) *Mask {
 	return &Mask{whole: whole, fragments: sync.OnceValue(func() fragments { return newFragments(values) })}
 }
 
-// fragments are what is looked for inside text, with their white space squeezed.
+// fragments are what is looked for inside text, squeezed.
 type fragments struct {
 	sorted []string
 	// starts has the first bytes of each, which rules out most places at once.
@@ -44,7 +44,7 @@ func newFragments(values []string) fragments {
 	f := fragments{starts: map[string]bool{}}
 	for _, value := range values {
 		for _, form := range slices.Compact(forms(value)) {
-			if form = squeeze(strings.TrimSpace(form)); len(form) >= shortestFragment {
+			if form = strings.TrimSpace(squeeze(form)); len(form) >= shortestFragment {
 				f.sorted, f.starts[form[:shortestFragment]] = append(f.sorted, form), true
 			}
 		}
@@ -73,13 +73,13 @@ func (f fragments) longest(text string) int {
 	return 0
 }
 
-// squeeze makes one space of each run of white space, so that a secret is also found
-// where a program has wrapped or indented it.
+// squeeze makes one space of each run of padding, so that a secret is found however
+// a program has wrapped, indented or quoted it, and however many times.
 func squeeze(text string) string {
 	var squeezed strings.Builder
 	squeezed.Grow(len(text))
 	for at := 0; at < len(text); at = step(text, at) {
-		if isSpace(text[at]) {
+		if isPadding(text[at]) {
 			squeezed.WriteByte(' ')
 		} else {
 			squeezed.WriteByte(text[at])
@@ -88,16 +88,18 @@ func squeeze(text string) string {
 	return squeezed.String()
 }
 
-// step goes past one byte, or one run of white space.
+// step goes past one byte, or one run of padding.
 func step(text string, at int) int {
 	next := at + 1
-	for isSpace(text[at]) && next < len(text) && isSpace(text[next]) {
+	for isPadding(text[at]) && next < len(text) && isPadding(text[next]) {
 		next++
 	}
 	return next
 }
 
-func isSpace(b byte) bool { return b == ' ' || b == '\n' || b == '\t' || b == '\r' }
+func isPadding(b byte) bool {
+	return b == ' ' || b == '\n' || b == '\t' || b == '\r' || b == '"' || b == '\'' || b == '\\'
+}
 
 // Text hides the secrets inside free text. Those that overlap become one mark.
 func (m *Mask) Text(text string) string {

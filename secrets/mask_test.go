@@ -31,6 +31,8 @@ func TestAMaskHidesAValueAsProgramsQuoteIt(t *testing.T) {
 	for _, c := range []struct{ what, secret, text, want string }{
 		{"by a shell", "it's mine", `'it'\''s mine'`, "'***'"},
 		{"by YAML", "it's mine", `'it''s mine'`, "'***'"},
+		{"by a schema's validator", "it's \"a\"\nb", `'it\'s "a"\nb'`, "'***'"},
+		{"in ASCII", "café", `"caf\u00e9"`, `"***"`},
 		{"in HTML", "<b>&co", "<p>&lt;b&gt;&amp;co</p>", "<p>***</p>"},
 		{"in a URL's path", "a b/c", "/a%20b%2Fc/", "/***/"},
 		{"as a URL's password", "a b:c$", "//me:a%20b%3Ac$@", "//me:***@"},
@@ -60,13 +62,14 @@ func FuzzNoTextShowsASecret(f *testing.F) {
 	f.Add("abcdabcd", "xxab", "xx", "abcd")
 	f.Add("a \"b\"\n\tc", "a \"b", "\n\n", "\t")
 	f.Add("\xff\x00\xfe<é>", "", "\xc3", "\xa9")
+	unquoted := strings.NewReplacer(`"`, " ", `'`, " ", `\`, " ")
 	f.Fuzz(func(t *testing.T, secret, other, before, after string) {
 		mask := secrets.NewMask([]string{secret}, []string{other})
 		require.Equal(t, before, secrets.NewMask().Text(before))
 		if secret != "" {
 			require.Equal(t, secrets.Masked, mask.Value(secret))
 		}
-		if len(strings.Join(strings.Fields(secret), "")) < 4 || strings.Contains(secret, "*") {
+		if len(strings.Join(strings.Fields(unquoted.Replace(secret)), "")) < 4 || strings.Contains(secret, "*") {
 			return
 		}
 		for _, form := range []string{secret, strconv.Quote(secret), url.QueryEscape(secret), base64.StdEncoding.EncodeToString([]byte(secret))} {

@@ -86,9 +86,18 @@ func Outline(name string, data []byte) (*File, error) {
 func emit(store sops.Store, tree sops.Tree, values []string) (*File, error) {
 	file := &File{Values: values}
 	var err error
-	file.Plain, err = store.EmitPlainFile(tree.Branches)
+	_, isYAML := store.(*yaml.Store)
+	if !isYAML {
+		file.Plain, err = store.EmitPlainFile(tree.Branches)
+	}
 	if _, binary := store.(*json.BinaryStore); err == nil && !binary {
+		for _, branch := range tree.Branches {
+			quoteOddText(branch)
+		}
 		file.YAML, err = yaml.NewStore(&config.YAMLStoreConfig{}).EmitPlainFile(tree.Branches)
+	}
+	if isYAML {
+		file.Plain = file.YAML
 	}
 	if err != nil {
 		return nil, &Error{Line: 1, Err: errors.New("the decrypted content does not fit the file's format. Encrypt it again")}

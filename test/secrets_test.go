@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"path"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -93,19 +94,29 @@ func TestAVaultKeyDecrypts(t *testing.T) {
 		Plaintext  string `json:"plaintext"`
 		Ciphertext string `json:"ciphertext"`
 	}
+	var asked atomic.Int32
 	vault := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var asked transit
-		if json.NewDecoder(r.Body).Decode(&asked) != nil || r.Header.Get("X-Vault-Token") != "the-vault-token" || path.Base(r.URL.Path) != "windvane" {
+		asked.Add(1)
+		var given transit
+		if json.NewDecoder(r.Body).Decode(&given) != nil || r.Header.Get("X-Vault-Token") != "the-vault-token" || path.Base(r.URL.Path) != "windvane" {
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}
-		_ = json.NewEncoder(w).Encode(map[string]transit{"data": {strings.TrimPrefix(asked.Ciphertext, "vault:v1:"), "vault:v1:" + asked.Plaintext}})
+		_ = json.NewEncoder(w).Encode(map[string]transit{"data": {strings.TrimPrefix(given.Ciphertext, "vault:v1:"), "vault:v1:" + given.Plaintext}})
 	}))
 	t.Cleanup(vault.Close)
 	s.setenv("VAULT_TOKEN", "the-vault-token")
 	s.write(files{"secrets/db.yaml": "password: the-password\n"})
 	s.tool("sops", "encrypt", "--in-place", "--hc-vault-transit", vault.URL+"/v1/transit/keys/windvane", "secrets/db.yaml")
 
+	// A file alone cannot say where the token goes.
+	asked.Store(0)
+	s.write(shop())
+	s.push(files{"apps/shop/secret.yaml": secret("db", "${{ secrets.db.password }}")})
+	assert.Contains(t, s.once(api.Failed).Message, "if you trust that address, set VAULT_ADDR to it")
+	assert.Zero(t, asked.Load())
+
+	s.setenv("VAULT_ADDR", vault.URL)
 	s.referToSecret()
 }
 
