@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -90,6 +91,8 @@ func (t tooLarge) Error() string {
 	return fmt.Sprintf("the body is over %d MiB", t>>20)
 }
 
+const hugeBody = 8 << 20
+
 // room is the memory that some large bodies share.
 type room struct{ bytes *semaphore.Weighted }
 
@@ -116,13 +119,22 @@ func (m room) read(r *http.Request, limit int64) ([]byte, error) {
 	if m.bytes.Acquire(turn, size) != nil {
 		return nil, errBusy
 	}
-	context.AfterFunc(r.Context(), func() { m.bytes.Release(size) })
+	context.AfterFunc(r.Context(), func() { m.vacate(size) })
 	// With this much to spare, the buffer never grows.
 	body := bytes.NewBuffer(append(make([]byte, 0, size+1+bytes.MinRead), start...))
 	if _, err = body.ReadFrom(io.LimitReader(r.Body, size+1-int64(len(start)))); int64(body.Len()) > limit {
 		return nil, tooLarge(limit)
 	}
 	return body.Bytes(), err
+}
+
+// vacate collects a huge body first. Left to its own pace, the collector lets a queue
+// of them take over three times the room.
+func (m room) vacate(size int64) {
+	if size >= hugeBody {
+		runtime.GC()
+	}
+	m.bytes.Release(size)
 }
 
 // refuseBody answers an error of [room.read]. The advice is for a body that is too large.
