@@ -39,20 +39,30 @@ func layers(data []byte) iter.Seq2[string, []byte] {
 	}
 }
 
-var escape = regexp.MustCompile(`\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U[0-9a-fA-F]{8}|[[:punct:]abfnrtv])|%[0-9a-fA-F]{2}|&#?\w+;`)
+var escape = regexp.MustCompile(`^(?:\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U[0-9a-fA-F]{8}|[[:punct:]abfnrtv])|%[0-9a-fA-F]{2}|&#?\w+;)`)
 
 // unescape undoes one level of Go's, JSON's, Markdown's, a URL's and HTML's escapes.
 func unescape(data []byte) []byte {
-	return escape.ReplaceAllFunc(data, func(match []byte) []byte {
-		text := string(match)
-		if text[0] == '&' {
-			return []byte(html.UnescapeString(text))
+	plain := make([]byte, 0, len(data))
+	for at := bytes.IndexAny(data, `\%&`); at >= 0; at = bytes.IndexAny(data, `\%&`) {
+		match := escape.Find(data[at:min(len(data), at+12)])
+		if plain = append(plain, data[:at]...); match == nil {
+			plain, data = append(plain, data[at]), data[at+1:]
+		} else {
+			plain, data = append(plain, unescapeOne(string(match))...), data[at+len(match):]
 		}
-		if plain, err := strconv.Unquote(`"` + strings.Replace(text, "%", `\x`, 1) + `"`); err == nil && text != `\%` {
-			return []byte(plain)
-		}
-		return match[1:]
-	})
+	}
+	return append(plain, data...)
+}
+
+func unescapeOne(text string) string {
+	if text[0] == '&' {
+		return html.UnescapeString(text)
+	}
+	if plain, err := strconv.Unquote(`"` + strings.Replace(text, "%", `\x`, 1) + `"`); err == nil {
+		return plain
+	}
+	return text[1:]
 }
 
 // alphabet is an encoding whose characters come in groups.
