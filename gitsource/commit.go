@@ -2,12 +2,8 @@ package gitsource
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"path"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -26,7 +22,7 @@ type Commit struct {
 	mirror *Mirror
 	object *object.Commit
 	root   plumbing.Hash
-	trees  map[plumbing.Hash][]object.TreeEntry // sorted by name
+	layout layout
 
 	mu sync.Mutex
 	// ancestors are those found so far, and unread those whose parents are next.
@@ -43,38 +39,6 @@ func (c *Commit) Time() time.Time { return c.object.Committer.When }
 // Branch is the branch that the commit was fetched from.
 func (c *Commit) Branch() string { return c.branch }
 
-// index reads every tree that the previous commit does not share.
-func (c *Commit) index(previous *Commit) error {
-	commit, err := object.GetCommit(c.mirror.repo, c.hash)
-	if err != nil {
-		return err
-	}
-	c.object, c.root, c.trees = commit, commit.TreeHash, map[plumbing.Hash][]object.TreeEntry{}
-	for queue := []plumbing.Hash{c.root}; len(queue) > 0; queue = queue[1:] {
-		hash := queue[0]
-		if _, done := c.trees[hash]; done {
-			continue
-		}
-		if previous != nil {
-			c.trees[hash] = previous.trees[hash]
-		}
-		if c.trees[hash] == nil {
-			tree, err := object.GetTree(c.mirror.repo, hash)
-			if err != nil {
-				return err
-			}
-			slices.SortFunc(tree.Entries, func(a, b object.TreeEntry) int { return strings.Compare(a.Name, b.Name) })
-			c.trees[hash] = tree.Entries
-		}
-		for _, entry := range c.trees[hash] {
-			if entry.Mode == filemode.Dir {
-				queue = append(queue, entry.Hash)
-			}
-		}
-	}
-	return nil
-}
-
 func (c *Commit) find(op, name string) (entry, error) {
 	if !fs.ValidPath(name) {
 		return entry{}, &fs.PathError{Op: op, Path: name, Err: fs.ErrInvalid}
@@ -82,12 +46,13 @@ func (c *Commit) find(op, name string) (entry, error) {
 	found := object.TreeEntry{Name: ".", Mode: filemode.Dir, Hash: c.root}
 	if name != "." {
 		for part := range strings.SplitSeq(name, "/") {
-			entries := c.trees[found.Hash]
-			i, ok := slices.BinarySearchFunc(entries, part, func(e object.TreeEntry, name string) int { return strings.Compare(e.Name, name) })
-			if !ok {
+			exists := found.Mode == filemode.Dir
+			if exists {
+				found, exists = c.layout.trees[found.Hash].find(part)
+			}
+			if !exists {
 				return entry{}, &fs.PathError{Op: op, Path: name, Err: fs.ErrNotExist}
 			}
-			found = entries[i]
 		}
 	}
 	return entry{c, found}, nil
@@ -108,13 +73,25 @@ func (c *Commit) Lstat(name string) (fs.FileInfo, error) {
 	return found, nil
 }
 
+// Stat implements [fs.StatFS]. It reads no file, whatever its size.
+func (c *Commit) Stat(name string) (fs.FileInfo, error) { return c.Lstat(name) }
+
 // ReadLink implements [fs.ReadLinkFS].
 func (c *Commit) ReadLink(name string) (string, error) {
-	target, err := fs.ReadFile(c, name)
-	return string(target), err
+	found, err := c.find("readlink", name)
+	target, known := c.layout.links[found.git.Hash]
+	switch {
+	case err != nil:
+		return "", err
+	case found.git.Mode != filemode.Symlink:
+		return "", &fs.PathError{Op: "readlink", Path: name, Err: fs.ErrInvalid}
+	case !known:
+		return "", &fs.PathError{Op: "readlink", Path: name, Err: fmt.Errorf("its target has over %d bytes", maxLink)}
+	}
+	return target, nil
 }
 
-// Open implements [fs.FS].
+// Open implements [fs.FS]. It refuses a file of over 32 MiB, and a folder with over a million names below it.
 func (c *Commit) Open(name string) (fs.File, error) {
 	found, err := c.find("open", name)
 	if err != nil {
@@ -124,14 +101,17 @@ func (c *Commit) Open(name string) (fs.File, error) {
 	switch found.git.Mode {
 	case filemode.Submodule:
 	case filemode.Dir:
-		for _, child := range c.trees[found.git.Hash] {
-			// Git itself refuses to check out such names.
-			if fs.ValidPath(child.Name) && child.Name == path.Base(child.Name) && child.Name != "." {
+		folder := c.layout.trees[found.git.Hash]
+		if folder.paths > maxPaths {
+			return nil, &fs.PathError{Op: "open", Path: name, Err: errTooManyPaths}
+		}
+		for _, child := range folder.entries {
+			if usable(child) {
 				opened.children = append(opened.children, fs.FileInfoToDirEntry(entry{c, child}))
 			}
 		}
 	default:
-		content, err := c.blob(found.git.Hash)
+		content, err := readBlob(c.mirror.repo, found.git.Hash)
 		if err != nil {
 			return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 		}
@@ -140,30 +120,12 @@ func (c *Commit) Open(name string) (fs.File, error) {
 	return opened, nil
 }
 
-func (c *Commit) blob(hash plumbing.Hash) ([]byte, error) {
-	content, err := readBlob(c.mirror.repo, hash)
+func readBlob(repo *repository, hash plumbing.Hash) ([]byte, error) {
+	encoded, err := repo.EncodedObject(plumbing.BlobObject, hash)
 	if err != nil {
-		c.mirror.damaged.Store(true)
-		return nil, fmt.Errorf("the Git mirror is damaged, and is cloned again at the next poll: %w", err)
+		return nil, repo.required(err)
 	}
-	return content, nil
-}
-
-func readBlob(storage *repository, hash plumbing.Hash) ([]byte, error) {
-	encoded, err := storage.EncodedObject(plumbing.BlobObject, hash)
-	if err != nil {
-		return nil, err
-	}
-	reader, err := encoded.Reader()
-	if err != nil {
-		return nil, err
-	}
-	content, err := io.ReadAll(reader)
-	if err = errors.Join(err, reader.Close()); err != nil {
-		return nil, err
-	}
-	if plumbing.ComputeHash(plumbing.BlobObject, content) != hash {
-		return nil, fmt.Errorf("object %s has the wrong content", hash)
-	}
-	return content, nil
+	var content bytes.Buffer
+	err = copyContent(&content, encoded)
+	return content.Bytes(), err
 }

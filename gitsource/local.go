@@ -11,9 +11,7 @@ import (
 	"github.com/go-git/go-billy/v5/util"
 	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/filemode"
-	"github.com/go-git/go-git/v5/plumbing/object"
-	"github.com/go-git/go-git/v5/plumbing/storer"
+	"github.com/go-git/go-git/v5/plumbing/cache"
 	"github.com/go-git/go-git/v5/storage"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
@@ -26,15 +24,26 @@ type localRemote string
 
 func (r localRemote) String() string { return string(r) }
 
-func (r localRemote) open() (storage.Storer, error) {
+func (r localRemote) open() (localStorage, error) {
 	repo, err := git.PlainOpenWithOptions(string(r), &git.PlainOpenOptions{EnableDotGitCommonDir: true})
 	if errors.Is(err, git.ErrRepositoryNotExists) {
-		return nil, errors.New("there is no Git repository here. Give --repo the repository's top folder, and --path a folder inside it")
+		return localStorage{}, errors.New("there is no Git repository here. Give --repo the repository's top folder, and --path a folder inside it")
 	}
 	if err != nil {
-		return nil, err
+		return localStorage{}, err
 	}
-	return repo.Storer, nil
+	return localStorage{openStorage(repo.Storer.(*filesystem.Storage).Filesystem(), 32*cache.MiByte)}, nil
+}
+
+// localStorage reads no more of an object than a mirror does.
+type localStorage struct{ *filesystem.Storage }
+
+func (s localStorage) EncodedObject(kind plumbing.ObjectType, hash plumbing.Hash) (plumbing.EncodedObject, error) {
+	encoded, err := s.Storage.EncodedObject(kind, hash)
+	if err == nil && encoded.Size() > maxObject {
+		return nil, tooLarge(encoded.Size())
+	}
+	return encoded, err
 }
 
 func (r localRemote) list(context.Context) ([]*plumbing.Reference, error) {
@@ -63,7 +72,7 @@ func listRefs(repo storage.Storer) (refs []*plumbing.Reference, err error) {
 	return refs, err
 }
 
-func (r localRemote) fetch(_ context.Context, mirror storage.Storer, refs refMap) error {
+func (r localRemote) fetch(ctx context.Context, mirror *repository, refs refMap) error {
 	repo, err := r.open()
 	if err != nil {
 		return err
@@ -76,10 +85,10 @@ func (r localRemote) fetch(_ context.Context, mirror storage.Storer, refs refMap
 		}
 		wanted = append(wanted, plumbing.NewHashReference(local, ref.Hash()))
 	}
-	return copyRefs(repo, mirror, wanted)
+	return copyRefs(ctx, repo, mirror, wanted...)
 }
 
-func (r localRemote) push(_ context.Context, mirror storage.Storer, branch string) error {
+func (r localRemote) push(_ context.Context, mirror *repository, branch string) error {
 	repo, err := r.open()
 	if err != nil {
 		return err
@@ -108,93 +117,10 @@ func (r localRemote) push(_ context.Context, mirror storage.Storer, branch strin
 		}
 	}
 	// go-git would empty the ref before it writes it, under the eyes of whoever fetches.
-	files := repo.(*filesystem.Storage).Filesystem()
+	files := repo.Filesystem()
 	next := filepath.Join("objects", "tmp_ref_"+rand.Text())
 	if err := util.WriteFile(files, next, []byte(commit.Hash.String()+"\n"), 0o666); err != nil {
 		return err
 	}
 	return files.Rename(next, name.String())
-}
-
-// copyRefs sets refs in a mirror, and copies what they lead to as one pack.
-func copyRefs(from, mirror storage.Storer, refs []*plumbing.Reference) error {
-	var tips []plumbing.Hash
-	for _, ref := range refs {
-		tips = append(tips, ref.Hash())
-	}
-	missing, err := missingObjects(from, mirror, tips...)
-	if err != nil {
-		return err
-	}
-	if len(missing) > 0 {
-		packer, ok := mirror.(storer.PackfileWriter)
-		if !ok {
-			return errors.New("the mirror does not take packs")
-		}
-		if _, err := writePack(from, packer, missing, 0); err != nil {
-			return err
-		}
-	}
-	for _, ref := range refs {
-		if err := mirror.SetReference(ref); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// missingObjects lists what commits and tags lead to that to lacks, each object before
-// those that it refers to.
-func missingObjects(from, to storage.Storer, tips ...plumbing.Hash) ([]plumbing.Hash, error) {
-	var missing []plumbing.Hash
-	seen := map[plumbing.Hash]bool{}
-	lacks := func(hash plumbing.Hash) bool {
-		if seen[hash] || to.HasEncodedObject(hash) == nil {
-			return false
-		}
-		seen[hash] = true
-		missing = append(missing, hash)
-		return true
-	}
-	var addTree func(plumbing.Hash) error
-	addTree = func(hash plumbing.Hash) error {
-		if !lacks(hash) {
-			return nil
-		}
-		tree, err := object.GetTree(from, hash)
-		if err != nil {
-			return err
-		}
-		for _, entry := range tree.Entries {
-			switch entry.Mode {
-			case filemode.Submodule:
-			case filemode.Dir:
-				if err := addTree(entry.Hash); err != nil {
-					return err
-				}
-			default:
-				lacks(entry.Hash)
-			}
-		}
-		return nil
-	}
-
-	for queue := slices.Clone(tips); len(queue) > 0; queue = queue[1:] {
-		// A shallow clone lacks the parents of its oldest commits.
-		cutOff := from.HasEncodedObject(queue[0]) != nil && !slices.Contains(tips, queue[0])
-		if cutOff || !lacks(queue[0]) {
-			continue
-		}
-		next, err := object.GetObject(from, queue[0])
-		switch next := next.(type) {
-		case *object.Tag:
-			queue = append(queue, next.Target)
-		case *object.Commit:
-			queue, err = append(queue, next.ParentHashes...), addTree(next.TreeHash)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return missing, nil
 }

@@ -5,25 +5,31 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"path"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/aymanbagabas/go-udiff"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
-	"github.com/go-git/go-git/v5/utils/diff"
-	"github.com/sergi/go-diff/diffmatchpatch"
 )
 
 // ErrCannotMerge means that someone has to bring two commits together by hand.
 var ErrCannotMerge = errors.New("cannot be merged")
 
-// merge is one three-way merge.
+const (
+	// listingBudget bounds the bytes of the paths that a merge looks at, each with pathOverhead.
+	listingBudget, pathOverhead = 32 << 20, 100
+	// maxLines bounds a file that is merged line by line. The diff tells only about a million lines apart.
+	maxLines = 200_000
+	// maxRenames bounds the files that are compared by their content, each with each.
+	maxRenames = 1000
+	// listedConflicts is how many an error names.
+	listedConflicts = 20
+)
+
+// merge is one three-way merge. Its listings have a folder that is the same in all three as one entry.
 type merge struct {
 	storage            *repository
 	base, ours, theirs listing
@@ -54,35 +60,79 @@ func (m *Mirror) Merge(ctx context.Context, into, revision string) (*Commit, err
 		return nil, err
 	}
 
-	work := merge{storage: m.repo, base: base.listing(), ours: ours.listing(), theirs: theirs.listing()}
-	if err := errors.Join(work.followRenames(ctx, base, ours, work.ours, work.theirs), work.followRenames(ctx, base, theirs, work.theirs, work.ours)); err != nil {
-		return nil, err
-	}
-	files, err := work.files()
-	if err != nil {
+	files, err := mergeFiles(ctx, base, ours, theirs)
+	if errors.As(err, new(tooLarge)) {
+		return nil, fmt.Errorf("%w: a file that has moved, or that both branches have changed, is too large: %w", ErrCannotMerge, err)
+	} else if err != nil {
 		return nil, err
 	}
 	commit := &object.Commit{Author: ours.object.Committer, Committer: ours.object.Committer, ParentHashes: []plumbing.Hash{ours.hash, theirs.hash}}
-	if commit.TreeHash, err = writeTree(work.storage, files, nil); err != nil {
+	if commit.TreeHash, err = writeTree(m.repo, files, nil); err != nil {
 		return nil, err
 	}
-	hash, err := writeObject(work.storage, commit.Encode)
+	hash, err := writeObject(m.repo, commit.Encode)
 	if err != nil {
 		return nil, err
 	}
 	return m.load(hash, "")
 }
 
-func (c *Commit) listing() listing {
-	files := listing{}
-	// The trees are in memory, so the walk cannot fail.
-	_ = fs.WalkDir(c, ".", func(name string, _ fs.DirEntry, _ error) error {
-		if found, _ := c.find("list", name); !found.IsDir() {
-			files[name] = object.TreeEntry{Mode: found.git.Mode, Hash: found.git.Hash}
+func mergeFiles(ctx context.Context, base, ours, theirs *Commit) (listing, error) {
+	files, err := listSides([3]*Commit{base, ours, theirs})
+	if err != nil {
+		return nil, err
+	}
+	work := merge{storage: base.mirror.repo, base: files[0], ours: files[1], theirs: files[2]}
+	if err := errors.Join(work.followRenames(ctx, base, ours, work.ours, work.theirs), work.followRenames(ctx, base, theirs, work.theirs, work.ours)); err != nil {
+		return nil, err
+	}
+	return work.files()
+}
+
+// listSides enters only the folders that differ, so its work follows the change.
+func listSides(sides [3]*Commit) ([3]listing, error) {
+	type folder struct {
+		name   string
+		hashes [3]plumbing.Hash // zero on a side that lacks it
+	}
+	files, budget := [3]listing{{}, {}, {}}, listingBudget
+	for queue := []folder{{hashes: [3]plumbing.Hash{sides[0].root, sides[1].root, sides[2].root}}}; len(queue) > 0; queue = queue[1:] {
+		for name, versions := range entriesByName(sides, queue[0].hashes) {
+			inner := folder{name: path.Join(queue[0].name, name)}
+			if budget -= len(inner.name) + pathOverhead; budget < 0 {
+				return files, fmt.Errorf("%w: the branches differ in too many files", ErrCannotMerge)
+			}
+			same := versions[0] == versions[1] && versions[1] == versions[2]
+			for side, entry := range versions {
+				if entry.Mode == filemode.Dir && !same {
+					inner.hashes[side] = entry.Hash
+				} else if !entry.Hash.IsZero() {
+					files[side][inner.name] = entry
+				}
+			}
+			if inner.hashes != [3]plumbing.Hash{} {
+				queue = append(queue, inner)
+			}
 		}
-		return nil
-	})
-	return files
+	}
+	return files, nil
+}
+
+// entriesByName has each side's version of what is in a folder.
+func entriesByName(sides [3]*Commit, folder [3]plumbing.Hash) map[string][3]object.TreeEntry {
+	all := map[string][3]object.TreeEntry{}
+	for side, hash := range folder {
+		if hash.IsZero() {
+			continue
+		}
+		for _, entry := range sides[side].layout.trees[hash].entries {
+			if versions := all[entry.Name]; usable(entry) {
+				versions[side] = object.TreeEntry{Mode: entry.Mode, Hash: entry.Hash}
+				all[entry.Name] = versions
+			}
+		}
+	}
+	return all
 }
 
 // followRenames takes the other side's changes along with the files that one side has moved.
@@ -98,7 +148,7 @@ func (w merge) followRenames(ctx context.Context, base, mover *Commit, moved, ot
 	if err := errors.Join(fromErr, toErr); err != nil {
 		return err
 	}
-	changes, err := object.DiffTreeWithOptions(ctx, from, to, object.DefaultDiffTreeOptions)
+	changes, err := object.DiffTreeWithOptions(ctx, from, to, &object.DiffTreeOptions{DetectRenames: true, RenameScore: object.DefaultDiffTreeOptions.RenameScore, RenameLimit: maxRenames})
 	for _, change := range changes {
 		if former, name := change.From.Name, change.To.Name; name != "" && leftBehind(former) && other[name].Hash.IsZero() {
 			for _, files := range []listing{w.base, other} {
@@ -140,7 +190,11 @@ func (w merge) files() (listing, error) {
 		}
 	}
 	if len(conflicts) > 0 {
-		return nil, fmt.Errorf("%w: both branches have changed %s", ErrCannotMerge, strings.Join(slices.Sorted(maps.Keys(conflicts)), ", "))
+		names := slices.Sorted(maps.Keys(conflicts))
+		if more := len(names) - listedConflicts; more > 0 {
+			names = append(names[:listedConflicts], fmt.Sprintf("and %d more", more))
+		}
+		return nil, fmt.Errorf("%w: both branches have changed %s", ErrCannotMerge, strings.Join(names, ", "))
 	}
 	return files, nil
 }
@@ -155,7 +209,7 @@ func (w merge) file(base, ours, theirs object.TreeEntry) (merged object.TreeEntr
 			return merged, false, nil
 		}
 		content, err := readBlob(w.storage, side.Hash)
-		if err != nil || bytes.IndexByte(content, 0) >= 0 {
+		if err != nil || bytes.IndexByte(content, 0) >= 0 || bytes.Count(content, []byte("\n")) > maxLines {
 			return merged, false, err
 		}
 		texts = append(texts, string(content))
@@ -166,40 +220,4 @@ func (w merge) file(base, ours, theirs object.TreeEntry) (merged object.TreeEntr
 		merged.Hash, err = writeBlob(w.storage, []byte(text))
 	}
 	return merged, clean, err
-}
-
-// mergeLines makes both sides' edits. As in Git, two that touch are a conflict.
-func mergeLines(base, ours, theirs string) (merged string, clean bool) {
-	edits := slices.Concat(lineEdits(base, ours), lineEdits(base, theirs))
-	udiff.SortEdits(edits)
-	edits = slices.Compact(edits)
-	for i := 1; i < len(edits); i++ {
-		if edits[i].Start <= edits[i-1].End {
-			return "", false
-		}
-	}
-	merged, err := udiff.Apply(base, edits)
-	return merged, err == nil
-}
-
-// lineEdits never has two edits that touch. udiff's own search gives up on many
-// changes, and makes one edit of all the lines between them.
-func lineEdits(before, after string) (edits []udiff.Edit) {
-	at := 0
-	for _, part := range diff.DoWithTimeout(before, after, time.Minute) {
-		if part.Type == diffmatchpatch.DiffEqual {
-			at += len(part.Text)
-			continue
-		}
-		if len(edits) == 0 || edits[len(edits)-1].End != at {
-			edits = append(edits, udiff.Edit{Start: at, End: at})
-		}
-		if last := &edits[len(edits)-1]; part.Type == diffmatchpatch.DiffInsert {
-			last.New += part.Text
-		} else {
-			at += len(part.Text)
-			last.End = at
-		}
-	}
-	return edits
 }

@@ -7,14 +7,12 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"sync/atomic"
 	"time"
 
-	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/storage/filesystem"
+	"github.com/go-git/go-git/v5/plumbing/object"
 )
 
 // headRef is the branch as it was last fetched.
@@ -49,14 +47,13 @@ type Options struct {
 // one goroutine at a time. But any may call [Mirror.Commit] and read a commit,
 // even during a fetch.
 type Mirror struct {
-	remote  remote
-	branch  string
-	repo    *repository
-	keys    *Keys
-	last    atomic.Pointer[Commit]
-	damaged atomic.Bool
-	kept    []string
-	tips    map[plumbing.Reference]Tip
+	remote remote
+	branch string
+	repo   *repository
+	keys   *Keys
+	last   atomic.Pointer[Commit]
+	kept   []string
+	tips   map[plumbing.Reference]Tip
 }
 
 // Open returns the mirror of a branch under cacheDir. An empty branch is the
@@ -103,7 +100,7 @@ func (m *Mirror) fetch(ctx context.Context) (*Commit, error) {
 		return nil, err
 	}
 	branch, head, err := resolve(refs, m.branch)
-	if last := m.last.Load(); err != nil || last != nil && last.hash == head && last.branch == branch && !m.damaged.Load() {
+	if last := m.last.Load(); err != nil || last != nil && last.hash == head && last.branch == branch && m.repo.sound() {
 		return last, err
 	}
 	wanted := refMap{headRef: plumbing.NewBranchReferenceName(branch)}
@@ -111,38 +108,49 @@ func (m *Mirror) fetch(ctx context.Context) (*Commit, error) {
 	return m.last.Load(), err
 }
 
-// bring fetches some refs, and then reads them. The remote has just answered, so
-// a fault may well be the mirror's: it is then cloned again, with all of the refs.
+// bring fetches some refs, and then reads them. If the mirror may be at fault, it is cloned again, with all of the refs.
 func (m *Mirror) bring(ctx context.Context, some, all refMap, read func() error) error {
-	if !m.damaged.Load() && m.update(ctx, some) == nil {
-		if m.repo.tidy() != nil {
-			_ = m.clone(ctx, all) // an untidy mirror will do until the next fetch
+	if m.repo.sweep(); m.repo.sound() {
+		err := m.update(ctx, some, all)
+		suspect := err != nil && ctx.Err() == nil && !isServers(err)
+		if err == nil {
+			err = read()
+			suspect = errors.Is(err, plumbing.ErrObjectNotFound) || errors.Is(err, plumbing.ErrReferenceNotFound)
 		}
-		if read() == nil {
-			return nil
+		if !suspect && m.repo.sound() {
+			return err
 		}
 	}
 	if err := m.clone(ctx, all); err != nil {
 		return err
 	}
-	m.damaged.Store(false)
 	return read()
 }
 
-func (m *Mirror) update(ctx context.Context, wanted refMap) error {
-	if _, err := m.repo.Reference(plumbing.HEAD); err != nil || len(wanted) == 0 {
-		return err
+func (m *Mirror) update(ctx context.Context, some, all refMap) error {
+	if len(some) > 0 {
+		if err := m.remote.fetch(ctx, m.repo, some); err != nil {
+			return err
+		}
 	}
-	return m.remote.fetch(ctx, m.repo, wanted)
+	if m.repo.tidy(ctx) != nil {
+		_ = m.clone(ctx, all) // an untidy mirror will do until the next fetch
+	}
+	return nil
 }
 
 func (m *Mirror) clone(ctx context.Context, refs refMap) error {
-	return m.rebuild(func(fresh *filesystem.Storage) error {
-		err := m.remote.fetch(ctx, fresh, refs)
-		if err == nil && !m.damaged.Load() {
-			_ = copyRefs(m.repo, fresh, m.keptRefs()) // whoever needs one reports that it is gone
+	return m.repo.rebuild(func(fresh *repository) error {
+		if err := m.remote.fetch(ctx, fresh, refs); err != nil {
+			return err
 		}
-		return err
+		if kept := m.keptRefs(); copyRefs(ctx, m.repo, fresh, kept...) != nil {
+			// Damage to one must not lose the others. Whoever needs that one reports that it is gone.
+			for _, ref := range kept {
+				_ = copyRefs(ctx, m.repo, fresh, ref)
+			}
+		}
+		return ctx.Err()
 	})
 }
 
@@ -163,22 +171,6 @@ func (m *Mirror) keptRefs() (refs []*plumbing.Reference) {
 	return refs
 }
 
-// rebuild replaces the mirror with a new one, once fill has succeeded.
-func (m *Mirror) rebuild(fill func(*filesystem.Storage) error) error {
-	staging := m.repo.dir + ".new"
-	if err := os.RemoveAll(staging); err != nil {
-		return err
-	}
-	fresh := openStorage(staging)
-	if _, err := git.Init(fresh, nil); err != nil {
-		return err
-	}
-	if err := fill(fresh); err != nil {
-		return err
-	}
-	return m.repo.replaceWith(staging)
-}
-
 func (m *Mirror) loadHead(branch string) error {
 	ref, err := m.repo.Reference(headRef)
 	if err != nil {
@@ -192,8 +184,17 @@ func (m *Mirror) loadHead(branch string) error {
 }
 
 func (m *Mirror) load(hash plumbing.Hash, branch string) (*Commit, error) {
+	var previous layout
+	if last := m.last.Load(); last != nil {
+		previous = last.layout
+	}
 	commit := &Commit{hash: hash, branch: branch, mirror: m}
-	if err := commit.index(m.last.Load()); err != nil {
+	var err error
+	if commit.object, err = object.GetCommit(m.repo, hash); err == nil {
+		commit.root = commit.object.TreeHash
+		commit.layout, err = readLayout(m.repo, commit.root, previous)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("read commit %s: %w", hash, err)
 	}
 	return commit, nil

@@ -1,8 +1,11 @@
 package gitsource_test
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
+	"net/http/cgi"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,18 +25,39 @@ import (
 type repo struct {
 	*testing.T
 	dir, cache string
+	// url is set once it is served.
+	url string
 }
 
 func newRepo(t *testing.T) repo {
 	t.Parallel()
-	r := repo{t, t.TempDir(), t.TempDir()}
+	return initRepo(t)
+}
+
+func initRepo(t *testing.T) repo {
+	r := repo{T: t, dir: t.TempDir(), cache: t.TempDir()}
 	r.git("init", "--initial-branch=main")
 	return r
 }
 
-func (r repo) git(args ...string) string {
+// served has mirrors go through Git's HTTP backend, whose packs have deltas.
+func (r repo) served() repo {
+	git, err := exec.LookPath("git")
+	require.NoError(r, err)
+	server := httptest.NewServer(&cgi.Handler{
+		Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_CONFIG_NOSYSTEM=1", "GIT_PROJECT_ROOT=" + r.dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=test"},
+	})
+	r.Cleanup(server.Close)
+	r.url = server.URL + "/.git"
+	return r
+}
+
+func (r repo) git(args ...string) string { return r.feed("", args...) }
+
+func (r repo) feed(input string, args ...string) string {
 	command := exec.Command("git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com"}, args...)...)
 	command.Dir, command.Env = r.dir, []string{"GIT_CONFIG_NOSYSTEM=1", "PATH=" + os.Getenv("PATH")}
+	command.Stdin = strings.NewReader(input)
 	out, err := command.CombinedOutput()
 	require.NoError(r, err, "%s", out)
 	return strings.TrimSpace(string(out))
@@ -50,8 +74,10 @@ func (r repo) commit(message string, namesAndContent ...string) string {
 	return r.git("rev-parse", "HEAD")
 }
 
-func (r repo) mirror() *gitsource.Mirror {
-	mirror, err := gitsource.Open(gitsource.Options{URL: r.dir, Timeout: time.Minute}, "", r.cache)
+func (r repo) mirror() *gitsource.Mirror { return r.mirrorOf("") }
+
+func (r repo) mirrorOf(branch string) *gitsource.Mirror {
+	mirror, err := gitsource.Open(gitsource.Options{URL: cmp.Or(r.url, r.dir), Timeout: time.Minute}, branch, r.cache)
 	require.NoError(r, err)
 	return mirror
 }
@@ -103,33 +129,6 @@ func TestACommitCanBeReadSideBySideWhileTheMirrorIsFetchedAndRepacked(t *testing
 		readers.Wait()
 	}
 	assert.Less(t, len(r.packs()), 10)
-}
-
-func TestACorruptMirrorIsClonedAgain(t *testing.T) {
-	for name, spoil := range map[string]func(pack []byte) []byte{
-		"emptied": func([]byte) []byte { return nil },
-		"cut":     func(pack []byte) []byte { return pack[:len(pack)/2] },
-		"flipped": func(pack []byte) []byte { pack[len(pack)-30] ^= 0xff; return pack },
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := newRepo(t)
-			r.commit("One", "a", "the content of the file")
-			r.fetch(r.mirror())
-			pack, err := os.ReadFile(r.packs()[0])
-			require.NoError(t, err)
-			require.NoError(t, os.Chmod(r.packs()[0], 0o600))
-			require.NoError(t, os.WriteFile(r.packs()[0], spoil(pack), 0o600))
-
-			// Damage to a file shows only once it is read.
-			mirror := r.mirror()
-			if text, err := fs.ReadFile(r.fetch(mirror), "a"); err == nil {
-				assert.Equal(t, "the content of the file", string(text))
-			}
-			text, err := fs.ReadFile(r.fetch(mirror), "a")
-			require.NoError(t, err)
-			assert.Equal(t, "the content of the file", string(text))
-		})
-	}
 }
 
 func TestAShallowCloneCanBeTheRepo(t *testing.T) {

@@ -2,6 +2,7 @@ package gitsource
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"maps"
@@ -10,15 +11,12 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
-	"github.com/go-git/go-git/v5/plumbing/format/packfile"
-	"github.com/go-git/go-git/v5/plumbing/storer"
 )
 
 // Each fetch adds a pack, and each read may search them all. Each commit that is made here adds loose objects.
 const (
-	maxPacks    = 64
-	maxLoose    = 1000
-	deltaWindow = 10
+	maxPacks = 64
+	maxLoose = 1000
 )
 
 var errOutgrown = errors.New("the mirror has doubled since it was cloned")
@@ -29,13 +27,13 @@ type pack struct {
 }
 
 func (p pack) file(extension string) string {
-	return "objects/pack/pack-" + p.hash.String() + extension
+	return packDir + "/pack-" + p.hash.String() + extension
 }
 
 // tidy joins the small packs and the loose objects, once there are many. It leaves the largest
 // pack, which is the clone's. When the rest outweigh that, it is time for a new clone, which has
 // the server's deltas, and nothing that a force push has left behind.
-func (r *repository) tidy() error {
+func (r *repository) tidy(ctx context.Context) error {
 	var loose []plumbing.Hash
 	packs, err := r.packs()
 	if err == nil {
@@ -55,7 +53,7 @@ func (r *repository) tidy() error {
 	if len(packs) > 0 && rest > packs[len(packs)-1].size {
 		return errOutgrown
 	}
-	return r.join(packs[:small], loose)
+	return r.join(ctx, packs[:small], loose)
 }
 
 // packs has the smallest first.
@@ -72,7 +70,7 @@ func (r *repository) packs() (packs []pack, err error) {
 	return packs, err
 }
 
-func (r *repository) join(packs []pack, loose []plumbing.Hash) error {
+func (r *repository) join(ctx context.Context, packs []pack, loose []plumbing.Hash) error {
 	objects := map[plumbing.Hash]bool{}
 	for _, hash := range loose {
 		objects[hash] = true
@@ -82,8 +80,7 @@ func (r *repository) join(packs []pack, loose []plumbing.Hash) error {
 			return err
 		}
 	}
-	apart := openStorage(r.dir)
-	joined, err := writePack(apart, apart, slices.Collect(maps.Keys(objects)), deltaWindow)
+	joined, err := r.copyObjects(ctx, r, slices.Collect(maps.Keys(objects)))
 	if err != nil {
 		return err
 	}
@@ -121,13 +118,4 @@ func (r *repository) listPack(p pack, objects map[plumbing.Hash]bool) error {
 		return nil
 	}
 	return err
-}
-
-func writePack(from storer.EncodedObjectStorer, to storer.PackfileWriter, objects []plumbing.Hash, window uint) (plumbing.Hash, error) {
-	writer, err := to.PackfileWriter()
-	if err != nil {
-		return plumbing.ZeroHash, err
-	}
-	hash, err := packfile.NewEncoder(writer, from, false).Encode(objects, window)
-	return hash, errors.Join(err, writer.Close())
 }

@@ -10,8 +10,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/windvane-dev/windvane/gitsource"
 )
 
 func (r repo) cacheUse() (files int, bytes int64) {
@@ -47,8 +45,7 @@ func TestWhatForcePushesLeaveBehindDoesNotPileUp(t *testing.T) {
 func TestPublishedCommitsArePacked(t *testing.T) {
 	r := newRepo(t)
 	r.commit("Root")
-	mirror, err := gitsource.Open(gitsource.Options{URL: r.dir}, "status", r.cache)
-	require.NoError(t, err)
+	mirror := r.mirrorOf("status")
 	for round := range 30 {
 		files := map[string][]byte{}
 		for i := range 100 {

@@ -14,7 +14,6 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/storer"
-	"github.com/go-git/go-git/v5/storage/filesystem"
 )
 
 // outgoingRef is the commit being pushed.
@@ -37,7 +36,7 @@ func outgoingCommit(mirror storer.Storer) (*object.Commit, error) {
 func (m *Mirror) Publish(ctx context.Context, files map[string][]byte, message string) (bool, error) {
 	parent, err := m.Fetch(ctx)
 	if errors.Is(err, ErrNoBranch) {
-		err = m.rebuild(func(*filesystem.Storage) error { return nil })
+		err = m.repo.rebuild(func(*repository) error { return nil })
 	}
 	if err != nil {
 		return false, err
@@ -48,7 +47,7 @@ func (m *Mirror) Publish(ctx context.Context, files map[string][]byte, message s
 	commit := &object.Commit{Author: signature, Committer: signature, Message: message}
 	var kept []object.TreeEntry
 	if parent != nil {
-		commit.ParentHashes, kept = []plumbing.Hash{parent.hash}, parent.trees[parent.root]
+		commit.ParentHashes, kept = []plumbing.Hash{parent.hash}, parent.layout.trees[parent.root].entries
 	}
 	blobs := listing{}
 	for name, content := range files {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/config"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
@@ -58,11 +57,11 @@ func Lookup(ctx context.Context, options Options, name string) (Ref, error) {
 // Download puts the ref's commit into a new folder, without its history where
 // the server allows that.
 func (r Ref) Download(ctx context.Context, dir string) error {
-	storage := openStorage(dir)
-	if _, err := git.Init(storage, nil); err != nil {
+	storage, err := newRepository(dir)
+	if err != nil {
 		return err
 	}
-	err := r.remote.transfer(ctx, storage, 1, config.RefSpec(fmt.Sprintf("+%s:%s", r.name, headRef)))
+	err = r.remote.transfer(ctx, storage, 1, config.RefSpec(fmt.Sprintf("+%s:%s", r.name, headRef)))
 	hash := plumbing.NewHash(r.name)
 	if err != nil && plumbing.IsHash(r.name) && !errors.Is(err, ErrUnreachable) {
 		// Not every server hands out a commit by its hash.
@@ -82,9 +81,13 @@ func (r Ref) Download(ctx context.Context, dir string) error {
 	return storage.SetReference(plumbing.NewHashReference(headRef, hash))
 }
 
-// OpenDownload returns the commit that [Ref.Download] put into a folder.
+// OpenDownload returns the commit that [Ref.Download] put into a folder. It fails
+// once a read has found that folder damaged.
 func OpenDownload(dir string) (*Commit, error) {
 	m := &Mirror{repo: openRepository(dir)}
+	if !m.repo.sound() {
+		return nil, errors.New("the download is missing or damaged")
+	}
 	err := m.loadHead("")
 	return m.last.Load(), err
 }

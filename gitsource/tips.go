@@ -2,6 +2,7 @@ package gitsource
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -95,6 +96,9 @@ func (m *Mirror) readTip(ref *plumbing.Reference) (Tip, error) {
 	}
 	commit, isCommit := found.(*object.Commit)
 	switch {
+	case errors.As(err, new(tooLarge)):
+		tip.Refused = fmt.Errorf("%s cannot be read: %w", ref.Name().Short(), err)
+		return tip, nil
 	case err != nil:
 		return tip, err
 	case !isCommit:
