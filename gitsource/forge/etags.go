@@ -57,7 +57,6 @@ func (c *etagCache) RoundTrip(request *http.Request) (*http.Response, error) {
 		header := answer.header.Clone()
 		maps.Copy(header, response.Header)
 		response.StatusCode, response.Header, response.Body = http.StatusOK, header, io.NopCloser(bytes.NewReader(answer.body))
-		response.ContentLength = int64(len(answer.body))
 	case response.StatusCode == http.StatusOK && response.Header.Get("ETag") != "":
 		if answer.body, err = buffer(response); err != nil {
 			return nil, err

@@ -47,14 +47,14 @@ func (g *giteaService) api(ctx context.Context) *gitea.Client {
 // whatever the page, and a page of reviews is short of others' unsent ones.
 func giteaPages[T any](read func(gitea.ListOptions) ([]*T, *gitea.Response, error)) ([]*T, error) {
 	longest := 1
-	return allPages(func(page int) ([]*T, bool, error) {
-		items, response, err := read(gitea.ListOptions{Page: page, PageSize: pageSize})
+	return allPages(func(number int) (page[T], error) {
+		items, response, err := read(gitea.ListOptions{Page: number, PageSize: pageSize})
 		if err != nil {
-			return nil, false, err
+			return page[T]{}, err
 		}
 		longest = max(longest, len(items))
 		total, _ := strconv.Atoi(response.Header.Get("X-Total-Count"))
-		return items, response.NextPage != 0 || page*longest < total, nil
+		return page[T]{items, response.ContentLength, response.NextPage != 0 || number*longest < total}, nil
 	})
 }
 

@@ -1,7 +1,9 @@
 package forge
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -51,9 +53,12 @@ func newGitHubAPI(at address, client *http.Client, credentials credentials) (*gi
 // githubPages asks on after a full page, whatever its links say. The list may have
 // grown since that page was cached, and that does not change the page's ETag.
 func githubPages[T any](read func(github.ListOptions) ([]*T, *github.Response, error)) ([]*T, error) {
-	return allPages(func(page int) ([]*T, bool, error) {
-		items, response, err := read(github.ListOptions{Page: page, PerPage: pageSize})
-		return items, value(response).NextPage != 0 || len(items) >= pageSize, err
+	return allPages(func(number int) (page[T], error) {
+		items, response, err := read(github.ListOptions{Page: number, PerPage: pageSize})
+		if err != nil {
+			return page[T]{}, err
+		}
+		return page[T]{items, response.ContentLength, response.NextPage != 0 || len(items) >= pageSize}, nil
 	})
 }
 
@@ -86,7 +91,24 @@ func (g *githubService) pullRequest(ctx context.Context, number int) (PullReques
 	if err != nil {
 		return PullRequest{}, err
 	}
-	return githubPull(pull), nil
+	converted := githubPull(pull)
+	if pull.MergedAt != nil && converted.Merged == "" {
+		converted.Merged, err = g.mergeCommit(ctx, number)
+	}
+	return converted, err
+}
+
+// mergeCommit is for the API from version 2026-03-10 on, where a pull request no longer names it.
+func (g *githubService) mergeCommit(ctx context.Context, number int) (string, error) {
+	events, err := githubPages(func(page github.ListOptions) ([]*github.IssueEvent, *github.Response, error) {
+		return g.api.Issues.ListIssueEvents(ctx, g.owner, g.name, number, &page)
+	})
+	for _, event := range events {
+		if event.GetEvent() == "merged" && event.GetCommitID() != "" {
+			return event.GetCommitID(), nil
+		}
+	}
+	return "", cmp.Or(err, errors.New("it is merged, and GitHub does not tell its commit yet"))
 }
 
 func (g *githubService) approvals(ctx context.Context, number int) ([]Approval, error) {

@@ -35,9 +35,12 @@ func openGitLab(at address, client *http.Client) (Forge, error) {
 }
 
 func gitlabPages[T any](read func(gitlab.ListOptions) ([]*T, *gitlab.Response, error)) ([]*T, error) {
-	return allPages(func(page int) ([]*T, bool, error) {
-		items, response, err := read(gitlab.ListOptions{Page: int64(page), PerPage: pageSize})
-		return items, value(response).NextPage != 0 || value(response).NextLink != "", err
+	return allPages(func(number int) (page[T], error) {
+		items, response, err := read(gitlab.ListOptions{Page: int64(number), PerPage: pageSize})
+		if err != nil {
+			return page[T]{}, err
+		}
+		return page[T]{items, response.ContentLength, response.NextPage != 0 || response.NextLink != ""}, nil
 	})
 }
 

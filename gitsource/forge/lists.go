@@ -11,23 +11,32 @@ const (
 	// pageSize is the most that GitHub and GitLab give.
 	pageSize = 100
 	maxPages = 1000
+	// maxList bounds the bytes of all pages. Where a repository is public, anyone can add to a list.
+	maxList = 64 << 20
 )
 
+// page is one answer about a list.
+type page[T any] struct {
+	items []*T
+	bytes int64
+	more  bool
+}
+
 // allPages reads a list from its first page on. It fails rather than return a part.
-func allPages[T any](read func(page int) (items []*T, more bool, err error)) ([]*T, error) {
+func allPages[T any](read func(number int) (page[T], error)) ([]*T, error) {
 	var all []*T
-	for page := 1; page <= maxPages; page++ {
-		items, more, err := read(page)
+	for number, bytes := 1, int64(0); number <= maxPages && bytes <= maxList; number++ {
+		next, err := read(number)
 		if err != nil {
 			return nil, err
 		}
 		// Gitea lists null for an item that it fails to load.
-		all = append(all, slices.DeleteFunc(items, func(item *T) bool { return item == nil })...)
-		if !more {
+		all, bytes = append(all, slices.DeleteFunc(next.items, func(item *T) bool { return item == nil })...), bytes+next.bytes
+		if !next.more {
 			return all, nil
 		}
 	}
-	return nil, fmt.Errorf("the list has over %d pages", maxPages)
+	return nil, fmt.Errorf("the list has over %d pages, or over %d MiB", maxPages, maxList>>20)
 }
 
 func convert[From, To any](items []From, one func(From) To) []To {

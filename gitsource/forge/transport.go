@@ -9,8 +9,8 @@ import (
 	"net/http"
 )
 
-// maxAnswer has room for a page of the longest comments that GitLab takes.
-const maxAnswer = 128 << 20
+// maxAnswer has room for a page of the longest comments that GitHub takes. An SDK holds it several times over.
+const maxAnswer = 32 << 20
 
 // credentials give the token for each request.
 type credentials interface {
@@ -59,6 +59,10 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	if response.StatusCode/100 == 2 {
 		t.limit.succeeded(response.Header)
+		if len(body) == 0 && response.StatusCode != http.StatusNoContent {
+			// An SDK would take it for an empty list, or for a pull request that is closed.
+			return nil, errors.New("the forge's answer is empty")
+		}
 		return response, nil
 	}
 	if response.StatusCode == http.StatusUnauthorized {
@@ -81,9 +85,9 @@ func buffer(response *http.Response) ([]byte, error) {
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer+1))
 	if len(body) > maxAnswer {
-		return nil, fmt.Errorf("the answer has over %d MiB. Check --forge-url", maxAnswer>>20)
+		return nil, fmt.Errorf("the forge's answer has over %d MiB", maxAnswer>>20)
 	}
-	response.Body = io.NopCloser(bytes.NewReader(body))
+	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	return body, err
 }
 

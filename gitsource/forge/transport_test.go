@@ -2,6 +2,8 @@ package forge
 
 import (
 	"fmt"
+	"io"
+	"math/rand/v2"
 	"net/http"
 	"strings"
 	"testing"
@@ -82,6 +84,29 @@ func TestOddAnswersAreErrorsWithoutTheToken(t *testing.T) {
 
 		_, err = server(func(*http.Request) *http.Response { return respond(http.StatusOK, "<html>Sign in</html>") }).as(t, kind).PullRequests(t.Context())
 		assert.ErrorContains(t, err, "check --forge and --forge-url")
+
+		for body, want := range map[string]string{"": "answer is empty", `{"state": "op`: "unexpected"} {
+			_, err = server(func(*http.Request) *http.Response { return respond(http.StatusOK, body) }).as(t, kind).PullRequest(t.Context(), 1)
+			assert.ErrorContains(t, err, want, "it must not pass for a pull request that is closed")
+		}
+	}
+}
+
+func TestAnswersAndListsThatNeverEndAreCutOff(t *testing.T) {
+	_, err := server(func(*http.Request) *http.Response {
+		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(rand.NewChaCha8([32]byte{}))}
+	}).as(t, "github").PullRequests(t.Context())
+	assert.ErrorContains(t, err, "the forge's answer has over 32 MiB")
+
+	long := "[" + strings.Repeat(" ", 4<<20) + "]"
+	for _, kind := range []string{"github", "gitlab", "gitea"} {
+		pages := 0
+		_, err := server(func(*http.Request) *http.Response {
+			pages++
+			return respond(http.StatusOK, long, "Link", `<https://git.example.com/?page=2>; rel="next"`)
+		}).as(t, kind).PullRequests(t.Context())
+		assert.ErrorContains(t, err, "or over 64 MiB")
+		assert.Equal(t, 16, pages)
 	}
 }
 

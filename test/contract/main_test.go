@@ -36,6 +36,7 @@ var sites = map[string]func(testing.TB) forges.Site{
 	"gitea":        func(t testing.TB) forges.Site { return server.NewSite(t) },
 	"github":       forges.NewGitHub,
 	"github-app":   forges.NewGitHubApp,
+	"newer-github": forges.NewNewerGitHub,
 	"gitlab":       forges.NewGitLab,
 	"older-gitlab": forges.NewOlderGitLab,
 }

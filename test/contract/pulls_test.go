@@ -89,7 +89,7 @@ func TestAMergeKeepsTheHeadAndTheApproval(t *testing.T) {
 	t.Parallel()
 	for _, method := range []forges.Method{forges.Merge, forges.Squash, forges.Rebase, forges.FastForward} {
 		t.Run(string(method), func(t *testing.T) {
-			on(t, everyForge, func(s *story) {
+			on(t, append([]string{"newer-github"}, everyForge...), func(s *story) {
 				s.commit("change", "earlier")
 				if method != forges.FastForward {
 					s.commit("main", "other")

@@ -23,11 +23,10 @@ func visible(text string) string {
 
 // fence is a run of backticks that is longer than any in text.
 func fence(text string, least int) string {
-	run := strings.Repeat("`", least)
-	for strings.Contains(text, run) {
-		run += "`"
+	for run := range strings.FieldsFuncSeq(text, func(c rune) bool { return c != '`' }) {
+		least = max(least, len(run)+1)
 	}
-	return run
+	return strings.Repeat("`", least)
 }
 
 func oneLine(text string) string { return visible(strings.Join(strings.Fields(text), " ")) }

@@ -63,6 +63,39 @@ func TestNoTextFromTheRepoLeavesItsQuoting(t *testing.T) {
 	}
 }
 
+func FuzzNoTextLeavesItsQuoting(f *testing.F) {
+	for _, seed := range []string{"`", "\n```\n@all", "a`\u00a0`b", `\\|`, "</code></details>", "\r/merge", "\n<!-- windvane plan 0 -->", "\x00\xff"} {
+		f.Add(seed)
+	}
+	plain, _ := planWith(func() string { return "x" }).within(0)
+	f.Fuzz(func(t *testing.T, seed string) {
+		text, _ := planWith(func() string { return seed + "x" + seed }).within(0)
+		require.Equal(t, unquoted(t, plain), unquoted(t, text), text)
+		require.NotRegexp(t, `(?m)^/|\r`, text)
+	})
+}
+
+func FuzzOnlyAFirstLineOfItsOwnAsksForAPlan(f *testing.F) {
+	for comment, want := range map[string]bool{
+		"/windvane plan": true, "\r\n /windvane\tplan 0123abc \r\nThanks": true, "/windvane plan 012": false, "/windvane planet": false,
+		"/windvane plan 0123abc?": false, "`/windvane plan`": false, "Do not\n/windvane plan": false,
+	} {
+		_, asks := planAskedFor(comment)
+		assert.Equal(f, want, asks, comment)
+		f.Add(comment)
+	}
+	f.Fuzz(func(t *testing.T, comment string) {
+		if named, asks := planAskedFor(comment); asks {
+			require.Equal(t, strings.Fields("/windvane plan "+named), strings.Fields(firstLine(strings.TrimSpace(comment))))
+		}
+		// Windvane's own comments tell of the command, and a reply quotes them.
+		for _, start := range []string{"<!-- windvane plan 0 -->\n", "> "} {
+			_, asks := planAskedFor(start + comment)
+			require.False(t, asks)
+		}
+	})
+}
+
 func TestACommentShowsBothTheProblemsAndTheStepsOfMachines(t *testing.T) {
 	text := Markdown(api.Plan{Units: []api.UnitPlan{{
 		Cluster: "edge", Unit: "machines", Error: "rack-1: swap is on\nrack-2: port 10250 is in use",

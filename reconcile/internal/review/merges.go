@@ -40,8 +40,9 @@ type merged struct {
 	// Done has the last word on each cluster that has one.
 	Done map[string]string `json:"done"`
 
-	CommentID int64  `json:"commentId"`
-	Posted    string `json:"posted"`
+	CommentID int64 `json:"commentId"`
+	// Posted is the digest of what the comment says. It is empty before the first try, and else may be unanswered.
+	Posted string `json:"posted"`
 	// Alarms are the failures and holds that it has been told of.
 	Alarms []string `json:"alarms"`
 }
@@ -156,6 +157,13 @@ func (r *Reviewer) recordMerge(ctx context.Context, pr forge.PullRequest, p *pul
 	m := merged{Number: pr.Number, Base: pr.Base, Revision: pr.Merged, Noticed: time.Now(), Done: map[string]string{}}
 	if m.Needs = p.Last.Needs; p.Last.Head == pr.Head {
 		m.Units = p.Last.Units
+	}
+	if p.Posted == "" && len(p.Last.Holds) > 0 {
+		comments, err := r.forge.Comments(ctx, pr.Number)
+		if err != nil {
+			return err
+		}
+		r.findPlan(p, comments)
 	}
 	approvals, err := r.forge.Approvals(ctx, pr.Number)
 	if err != nil {

@@ -17,6 +17,9 @@ import (
 // ApprovalLife is how long an approval waits for its commit to reach a cluster.
 const ApprovalLife = 90 * 24 * time.Hour
 
+// unanswered stands for the digest of a comment that may or may not have been written.
+const unanswered = "unanswered"
+
 // outcome is how a merge stands on one cluster.
 type outcome struct {
 	cluster, summary string
@@ -90,17 +93,24 @@ func (r *Reviewer) tell(ctx context.Context, m *merged, outcomes []outcome, alar
 		}
 	}
 	body := page.end("`windvane status` has the rest.")
-	digest := r.store.Key().Digest("comment", body)
+	digest := r.digest(body)
 	if digest == m.Posted {
 		return nil
 	}
-	if m.CommentID == 0 || len(alarms) > 0 {
-		// A try that seemed to fail may have added it.
+	// The comment may be written though no answer comes, and the outcome may change before the next try.
+	if len(alarms) > 0 {
+		m.CommentID, m.Alarms = 0, append(m.Alarms, alarms...)
+	}
+	m.Posted = unanswered
+	if err := store.Put(r.store, mergedKey(m.Number), m); err != nil {
+		return err
+	}
+	if m.CommentID == 0 {
 		comments, err := r.forge.Comments(ctx, m.Number)
 		if err != nil && !errors.Is(err, forge.ErrNotFound) {
 			return err
 		}
-		m.CommentID = r.ownComment(comments, kind)
+		m.CommentID = r.ownComment(comments, kind).ID
 	}
 	comment, err := r.comment(ctx, m.Number, m.CommentID, body)
 	if errors.Is(err, forge.ErrNotFound) || errors.Is(err, forge.ErrRejected) {
@@ -108,7 +118,7 @@ func (r *Reviewer) tell(ctx context.Context, m *merged, outcomes []outcome, alar
 	} else if err != nil {
 		return err
 	}
-	m.CommentID, m.Posted, m.Alarms = comment.ID, digest, append(m.Alarms, alarms...)
+	m.CommentID, m.Posted = comment.ID, digest
 	return store.Put(r.store, mergedKey(m.Number), m)
 }
 

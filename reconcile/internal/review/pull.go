@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/windvane-dev/windvane/apply/store"
@@ -26,10 +27,12 @@ func pullKey(number int) string { return fmt.Sprint(pullPrefix, number) }
 type pull struct {
 	Number int    `json:"number"`
 	Head   string `json:"head"`
+	// CommentID is that of its plan.
+	CommentID int64 `json:"commentId"`
 	conversation
 
 	// Last is what was last found out. Posted is the digest of what its comment says
-	// now, and Status is the one that Head has.
+	// now, or empty if that is not known. Status is the one that Head has.
 	Last   result       `json:"last"`
 	Posted string       `json:"posted"`
 	Status forge.Status `json:"status"`
@@ -149,21 +152,19 @@ func (p *pull) upToDate(pr forge.PullRequest, view *View) bool {
 
 // publish records what the comment shows before the status says that it may be merged.
 func (r *Reviewer) publish(ctx context.Context, p *pull, save func() error) error {
-	var digests []string
-	for _, held := range p.Last.Holds {
-		digests = append(digests, held.Digests...)
-	}
-	if digest := r.store.Key().Digest("comment", p.Last.Body); p.Posted != digest {
-		comment, err := r.comment(ctx, p.Number, p.CommentID, p.Last.Body)
-		if err != nil {
-			// It may have been added all the same, so it is looked for before the next try.
-			p.Quiet = false
+	if p.Posted != r.digest(p.Last.Body) {
+		// The comment may be written though no answer comes, so it is looked for before the next try.
+		quiet := p.Quiet
+		p.Posted, p.Quiet = "", false
+		if err := save(); err != nil {
 			return err
 		}
-		p.CommentID, p.Posted = comment.ID, digest
-		if last := len(p.Shown) - 1; last < 0 || p.Shown[last].Head != p.Head || !slices.Equal(p.Shown[last].Digests, digests) {
-			p.Shown = append(p.Shown[max(0, len(p.Shown)+1-keptPlans):], shown{Head: p.Head, Since: comment.Updated, Digests: digests})
+		comment, err := r.comment(ctx, p.Number, p.CommentID, p.Last.Body)
+		if err != nil {
+			return err
 		}
+		p.Quiet = quiet
+		r.notePosted(p, comment)
 		if err := save(); err != nil {
 			return err
 		}
@@ -171,12 +172,37 @@ func (r *Reviewer) publish(ctx context.Context, p *pull, save func() error) erro
 	return r.mark(ctx, p, p.Last.Status)
 }
 
-func (r *Reviewer) mark(ctx context.Context, p *pull, status forge.Status) (err error) {
+// notePosted takes a comment that has the last result.
+func (r *Reviewer) notePosted(p *pull, comment forge.Comment) {
+	now := shown{Head: p.Last.Head, Since: comment.Updated}
+	for _, held := range p.Last.Holds {
+		now.Digests = append(now.Digests, held.Digests...)
+	}
+	p.CommentID, p.Posted = comment.ID, r.digest(p.Last.Body)
+	if last := len(p.Shown) - 1; last < 0 || p.Shown[last].Head != now.Head || !slices.Equal(p.Shown[last].Digests, now.Digests) {
+		p.Shown = append(p.Shown[max(0, len(p.Shown)+1-keptPlans):], now)
+	}
+}
+
+// findPlan sets the comment's ID. If the answer to writing it was lost, reviewers have seen it since
+// then all the same, and to write it again would make their approvals look too early.
+func (r *Reviewer) findPlan(p *pull, comments []forge.Comment) {
+	own := r.ownComment(comments, "plan")
+	if own.ID != p.CommentID {
+		p.CommentID, p.Posted = own.ID, ""
+	}
+	if p.Posted == "" && own.ID != 0 && slices.Equal(strings.Fields(own.Body), strings.Fields(p.Last.Body)) {
+		r.notePosted(p, own)
+	}
+}
+
+func (r *Reviewer) mark(ctx context.Context, p *pull, status forge.Status) error {
 	if status.Name = path.Join("windvane/plan", r.options.Path); status == p.Status {
 		return nil
 	}
-	if err = r.setStatus(ctx, p.Head, status); err == nil {
-		p.Status = status
+	err := r.setStatus(ctx, p.Head, status)
+	if p.Status = status; err != nil {
+		p.Status.Name = "" // it may have been set or not, so whatever comes next is sent
 	}
 	return err
 }

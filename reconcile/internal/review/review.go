@@ -153,15 +153,18 @@ func (r *Reviewer) marker(kind string) string {
 	return fmt.Sprintf("<!-- windvane %s %s -->\n", kind, r.store.Key().Digest("comments")[:12])
 }
 
-// ownComment returns the ID of the last comment of a kind, or 0.
-func (r *Reviewer) ownComment(comments []forge.Comment, kind string) (id int64) {
+// ownComment returns the last comment of a kind. Its ID is 0 if there is none.
+func (r *Reviewer) ownComment(comments []forge.Comment, kind string) (last forge.Comment) {
+	marker := strings.TrimSpace(r.marker(kind))
 	for _, comment := range comments {
-		if comment.Own && strings.HasPrefix(comment.Body, strings.TrimSpace(r.marker(kind))) {
-			id = comment.ID
+		if comment.Own && strings.HasPrefix(comment.Body, marker) {
+			last = comment
 		}
 	}
-	return id
+	return last
 }
+
+func (r *Reviewer) digest(body string) string { return r.store.Key().Digest("comment", body) }
 
 func (r *Reviewer) comment(ctx context.Context, number int, id int64, body string) (forge.Comment, error) {
 	comment, err := r.forge.Comment(ctx, number, id, body)

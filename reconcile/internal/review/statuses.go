@@ -21,37 +21,70 @@ const (
 	keptMarks = 20
 )
 
-// mark is a status that a commit has.
+// mark is a status that a commit has, or is owed.
 type mark struct {
 	Revision string       `json:"revision"`
 	Status   forge.Status `json:"status"`
+	// Owed is recorded before the status is sent, since that may be set though no answer comes.
+	Owed bool `json:"owed,omitempty"`
 }
 
-// SetStatuses gives commits a status for each cluster. None is set twice.
+// SetStatuses gives commits a status for each cluster. None that the forge has confirmed is set twice.
 func (r *Reviewer) SetStatuses(ctx context.Context) error {
 	view := r.view.Load()
 	before, err := store.Get[map[string][]mark](r.store, marksKey)
 	if err != nil || view.Status.Revision == "" {
 		return err
 	}
-	after := map[string][]mark{}
+	marks := map[string][]mark{}
 	for _, c := range view.Status.Clusters {
-		marks, wanted := slices.Clone(before[c.Name]), wantedMarks(c, before[c.Name], view)
-		for _, revision := range slices.Sorted(maps.Keys(wanted)) {
-			next := mark{revision, wanted[revision]}
-			if next.Status.Name = path.Join("windvane/apply", r.options.Path, c.Name); err != nil || slices.Contains(marks, next) {
-				continue
-			}
-			if err = r.setStatus(ctx, revision, next.Status); err == nil {
-				marks = append(slices.DeleteFunc(marks, func(m mark) bool { return m.Revision == revision }), next)
-			}
-		}
-		after[c.Name] = marks[max(0, len(marks)-keptMarks):]
+		marks[c.Name] = r.nextMarks(c, before[c.Name], view)
 	}
-	if reflect.DeepEqual(before, after) {
+	if !reflect.DeepEqual(before, marks) {
+		if err := store.Put(r.store, marksKey, marks); err != nil {
+			return err
+		}
+	}
+	sent, err := r.sendOwed(ctx, marks)
+	if sent == 0 {
 		return err
 	}
-	return errors.Join(err, store.Put(r.store, marksKey, after))
+	return errors.Join(err, store.Put(r.store, marksKey, marks))
+}
+
+// nextMarks has the newest commit last.
+func (r *Reviewer) nextMarks(c api.Cluster, before []mark, view *View) []mark {
+	marks := slices.Clone(before[max(0, len(before)-keptMarks):])
+	wanted := wantedMarks(c, marks, view)
+	for _, revision := range slices.Sorted(maps.Keys(wanted)) {
+		next := mark{Revision: revision, Status: wanted[revision], Owed: true}
+		next.Status.Name = path.Join("windvane/apply", r.options.Path, c.Name)
+		if i := slices.IndexFunc(marks, func(m mark) bool { return m.Revision == revision }); i < 0 {
+			marks = append(marks, next)
+		} else if marks[i].Status != next.Status {
+			marks[i] = next
+		}
+	}
+	return marks
+}
+
+// sendOwed starts with each cluster's newest, so that an old one that always fails holds up none of those.
+func (r *Reviewer) sendOwed(ctx context.Context, marks map[string][]mark) (sent int, err error) {
+	for age, more := 1, true; more; age++ {
+		more = false
+		for _, cluster := range slices.Sorted(maps.Keys(marks)) {
+			i := len(marks[cluster]) - age
+			if more = more || i > 0; i < 0 || !marks[cluster][i].Owed {
+				continue
+			}
+			m := &marks[cluster][i]
+			if err := r.setStatus(ctx, m.Revision, m.Status); err != nil {
+				return sent, err
+			}
+			m.Owed, sent = false, sent+1
+		}
+	}
+	return sent, nil
 }
 
 // wantedMarks gives statuses by revision.

@@ -15,7 +15,6 @@ const clockGrain = 2 * time.Second
 
 // conversation is how far a pull request's comments have been read.
 type conversation struct {
-	CommentID int64 `json:"commentId"`
 	// Allowed is set if the head may be planned, which runs its code.
 	Allowed bool `json:"allowed"`
 	// Doubt is set while the forge does not tell whether the author may write.
@@ -30,6 +29,14 @@ type conversation struct {
 }
 
 var planCommand = regexp.MustCompile(`^\s*/windvane[ \t]+plan(?:[ \t]+([0-9a-f]{7,}))?[ \t]*(?:\r?\n|$)`)
+
+// planAskedFor also returns the hash that a comment names, or as much of it as it has.
+func planAskedFor(comment string) (named string, asks bool) {
+	if command := planCommand.FindStringSubmatch(comment); command != nil {
+		return command[1], true
+	}
+	return "", false
+}
 
 // listen finds out whether the head may be planned, and whether someone asks for that.
 // A user whose access cannot be told counts as having none, and is asked about again.
@@ -46,7 +53,7 @@ func (r *Reviewer) listen(ctx context.Context, pr forge.PullRequest, p *pull, do
 	if err != nil {
 		return err
 	}
-	c.CommentID = r.ownComment(comments, "plan")
+	r.findPlan(p, comments)
 	canWrite := func(user forge.User) (may, doubt bool) {
 		may, err := r.forge.CanWrite(ctx, user)
 		doubts.add(pr.Number, err)
@@ -62,10 +69,10 @@ func (r *Reviewer) listen(ctx context.Context, pr forge.PullRequest, p *pull, do
 	asked, unsure, read := false, false, c.Read
 	for _, comment := range comments {
 		c.Read = max(c.Read, comment.ID)
-		command := planCommand.FindStringSubmatch(comment.Body)
+		named, asks := planAskedFor(comment.Body)
 		// A comment from before the head was seen may be about another commit. A short
 		// hash does not settle that, since one can be made to match.
-		if command == nil || asked || !strings.HasPrefix(pr.Head, command[1]) || moved && command[1] != pr.Head || !moved && comment.ID <= read {
+		if !asks || asked || !strings.HasPrefix(pr.Head, named) || moved && named != pr.Head || !moved && comment.ID <= read {
 			continue
 		}
 		may, doubt := canWrite(comment.Author)
@@ -84,9 +91,6 @@ func (r *Reviewer) listen(ctx context.Context, pr forge.PullRequest, p *pull, do
 	}
 	if moved {
 		p.Status = forge.Status{}
-	}
-	if c.CommentID != p.CommentID {
-		p.Posted = ""
 	}
 	p.Number, p.Head, p.conversation = pr.Number, pr.Head, c
 	return nil

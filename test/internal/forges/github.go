@@ -20,10 +20,20 @@ type gitHub struct {
 	standIn
 	// botLogin is the bot's name in the API.
 	botLogin string
+	// newer answers as version 2026-03-10 of the API does.
+	newer bool
 }
 
 // NewGitHub returns a [StandIn] on which the bot has a user's token.
 func NewGitHub(t testing.TB) Site { return newGitHub(t, string(Bot)) }
+
+// NewNewerGitHub tells the commit of a merge only in its event.
+func NewNewerGitHub(t testing.TB) Site {
+	g := newGitHub(t, string(Bot))
+	defer g.lock()()
+	g.newer = true
+	return g
+}
 
 const githubRepoPath = "/api/v3/repos/" + organisation + "/fleet"
 
@@ -40,6 +50,7 @@ func newGitHub(t testing.TB, botLogin string) *gitHub {
 	g.route("GET "+githubRepoPath+"/pulls/{number}", func(c call) reply { return answer(http.StatusOK, g.showPull(c.pull)) })
 	g.route("GET "+githubRepoPath+"/pulls/{number}/reviews", func(c call) reply { return page(c, c.pull.reviews, false, g.showReview) })
 	g.route("GET "+githubRepoPath+"/issues/{number}/comments", func(c call) reply { return page(c, c.pull.notes, false, g.showComment) })
+	g.route("GET "+githubRepoPath+"/issues/{number}/events", g.events)
 	g.route("POST "+githubRepoPath+"/issues/{number}/comments", g.writeComment)
 	g.route("PATCH "+githubRepoPath+"/issues/comments/{id}", g.writeComment)
 	g.route("POST "+githubRepoPath+"/statuses/{sha}", g.createStatus)
@@ -73,6 +84,15 @@ func (g *gitHub) permission(c call) reply {
 		level.Permission, level.RoleName = "read", "triage"
 	}
 	return answer(http.StatusOK, level)
+}
+
+// events starts with one of another kind that also has a commit.
+func (g *gitHub) events(c call) reply {
+	events := []githubIssueEvent{{"referenced", c.pull.head()}}
+	if c.pull.merged != nil {
+		events = append(events, githubIssueEvent{"merged", c.pull.mergeCommit}, githubIssueEvent{Event: "closed"})
+	}
+	return page(c, events, false, func(e githubIssueEvent) githubIssueEvent { return e })
 }
 
 func (g *gitHub) writeComment(c call) reply {

@@ -43,7 +43,7 @@ type (
 		User           githubUser   `json:"user"`
 		Head           githubBranch `json:"head"`
 		Base           githubBranch `json:"base"`
-		MergeCommitSHA string       `json:"merge_commit_sha"`
+		MergeCommitSHA string       `json:"merge_commit_sha,omitempty"`
 		CreatedAt      time.Time    `json:"created_at"`
 		UpdatedAt      time.Time    `json:"updated_at"`
 		MergedAt       *time.Time   `json:"merged_at"`
@@ -61,6 +61,10 @@ type (
 		Body      string     `json:"body"`
 		CreatedAt time.Time  `json:"created_at"`
 		UpdatedAt time.Time  `json:"updated_at"`
+	}
+	githubIssueEvent struct {
+		Event    string `json:"event"`
+		CommitID string `json:"commit_id,omitempty"`
 	}
 	githubStatus struct {
 		State       string `json:"state"`
@@ -116,6 +120,9 @@ func (g *gitHub) showPull(p *pull) githubPull {
 	}
 	if p.merged != nil {
 		shown.MergeCommitSHA, shown.MergedAt = p.mergeCommit, new(seconds(*p.merged))
+	}
+	if g.newer {
+		shown.MergeCommitSHA = ""
 	}
 	return shown
 }
