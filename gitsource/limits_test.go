@@ -2,13 +2,17 @@ package gitsource_test
 
 import (
 	"fmt"
+	"io"
 	"io/fs"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -149,6 +153,25 @@ func TestAMessageOfNothingButTrailersYieldsABoundedNumber(t *testing.T) {
 	trailers, _ := r.fetch(r.mirror()).Trailers("Approve", "")
 
 	assert.InDelta(t, 5000, len(trailers), 1000)
+}
+
+func TestAServerThatFallsSilentInABodyIsGivenUpOn(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	}))
+	defer server.Close()
+	client, err := gitsource.Options{Timeout: time.Second}.HTTPClient()
+	require.NoError(t, err)
+	response, err := client.Get(server.URL)
+	require.NoError(t, err)
+	defer response.Body.Close()
+
+	_, err = io.ReadAll(response.Body)
+
+	assert.ErrorIs(t, err, gitsource.ErrUnreachable)
+	assert.ErrorContains(t, err, "raise --git-timeout")
 }
 
 func TestALinkIsNeverFollowed(t *testing.T) {

@@ -62,7 +62,7 @@ func TestEachTransportFollowsCommitsAndForcePushes(t *testing.T) {
 			s.await(api.Ready)
 			assert.Equal(t, []string{"one", "rewritten"}, []string{s.value("a"), s.value("b")})
 
-			s.eventually("the status branch", func() bool { return s.statusFile(s.name).AppliedRevision == head })
+			s.awaitStatusBranch(head)
 			s.git("-C", s.origin, "fsck", "--strict")
 			for _, witness := range witnesses {
 				assert.FileExists(t, witness)
@@ -131,7 +131,7 @@ func TestClustersAreHeldAtTheLastCommitWhileGitIsDown(t *testing.T) {
 	s.await(api.Ready)
 	assert.Equal(t, "after", s.value("a"))
 	assert.Empty(t, s.status().FetchError)
-	s.eventually("the status branch", func() bool { return s.statusFile(s.name).AppliedRevision == head })
+	s.awaitStatusBranch(head)
 }
 
 func TestStatusIsCommittedOnlyWhenItChanges(t *testing.T) {
@@ -174,7 +174,7 @@ func TestARejectedStatusPushStopsNothing(t *testing.T) {
 	head := s.push(files{"apps/shop/a.yaml": configMap("a", "still")})
 	s.await(api.Ready)
 	require.NoError(t, os.Remove(hook))
-	s.eventually("the status branch", func() bool { return s.statusFile(s.name).AppliedRevision == head })
+	s.awaitStatusBranch(head)
 }
 
 func TestBranchPathAndNoStatusBranch(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/cgi"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"os/user"
@@ -35,11 +36,28 @@ type httpsGit struct {
 
 // serveHTTPS points the scenario's daemon at its origin over HTTPS.
 func (s *scenario) serveHTTPS() *httpsGit {
+	g := &httpsGit{}
+	url, caFile := s.serveTLS(s.gitHandler(g))
+	s.setenv("SSL_CERT_FILE", caFile)
+	s.repo = url + "/origin.git"
+	return g
+}
+
+// serveHTTPSBehindFront is for a daemon that is given the front's CA with --ca-file.
+func (s *scenario) serveHTTPSBehindFront() *front {
+	server := httptest.NewServer(s.gitHandler(&httpsGit{}))
+	s.Cleanup(server.Close)
+	front := s.frontOf(server.URL)
+	s.repo = front.url + "/origin.git"
+	return front
+}
+
+func (s *scenario) gitHandler(g *httpsGit) http.HandlerFunc {
+	s.setenv("WINDVANE_GIT_TOKEN_FILE", s.saveFile("git-token", gitToken+"\n"))
 	git, err := bed.Tool("git")
 	require.NoError(s, err)
 	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: bed.Env(s.dir, "GIT_PROJECT_ROOT="+s.dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=test")}
-	g := &httpsGit{}
-	url, caFile := s.serveTLS(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return func(w http.ResponseWriter, r *http.Request) {
 		if !g.stall.TryRLock() {
 			g.stalled.Add(1)
 			g.stall.RLock()
@@ -59,11 +77,7 @@ func (s *scenario) serveHTTPS() *httpsGit {
 		default:
 			backend.ServeHTTP(w, r)
 		}
-	}))
-	s.setenv("SSL_CERT_FILE", caFile)
-	s.setenv("WINDVANE_GIT_TOKEN_FILE", s.saveFile("git-token", gitToken+"\n"))
-	s.repo = url + "/origin.git"
-	return g
+	}
 }
 
 // saveFile writes a file outside the repo, and returns its path.

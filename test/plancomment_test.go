@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"path"
 	"path/filepath"
@@ -230,39 +228,28 @@ func TestAPlanOfAFolderOfTheRepoHasStatusesOfItsOwn(t *testing.T) {
 
 func TestAForgeOutageStopsNothingAndIsCaughtUpWith(t *testing.T) {
 	s := newHosted(t, newGiteaSite)
-	clone, err := url.Parse(s.repo)
-	require.NoError(t, err)
-	var down atomic.Bool
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: clone.Scheme, Host: clone.Host})
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if down.Load() {
-			http.Error(w, "down", http.StatusBadGateway)
-		} else {
-			proxy.ServeHTTP(w, r)
-		}
-	}))
-	t.Cleanup(front.Close)
-	s.withClaims([]string{"data"}, "--forge-url", front.URL)
+	front := s.behindFront([]string{"data"})
 	pr := s.proposeToDelete("data")
 	pr.approve()
 
-	down.Store(true)
+	front.inflict(answering(http.StatusBadGateway), everyRequest)
 	pushed := s.pushValue("two")
 	s.await(api.Ready)
 	assert.Equal(t, "two", s.value("a"))
-	s.eventually("the outage to show", func() bool { return strings.Contains(s.status().ForgeError, "502") })
+	s.eventually("the outage to show", func() bool { return strings.Contains(s.daemon.Log(), "commit statuses cannot be set") })
+	assert.Contains(t, s.status().ForgeError, "502")
 	pr.merge(forges.Merge)
 	s.await(api.AwaitingApproval)
 
-	down.Store(false)
+	front.mend()
 	s.awaitGone("PersistentVolumeClaim", "data")
 	pr.await("outcome", "✅ Applied")
 	s.awaitMark(s.git("rev-parse", "HEAD"), "windvane/apply/NAME", forge.Success)
+	s.awaitMark(pushed, "windvane/apply/NAME", forge.Success)
 	s.eventually("the outage to end", func() bool { return s.status().ForgeError == "" })
 
 	broken := s.pushValue("[")
 	assert.Contains(t, s.awaitMark(broken, "windvane/apply/NAME", forge.Failure).Description, "apps/shop/a.yaml:")
-	assert.Empty(t, s.site.Statuses(pushed), "a commit that came and went in the outage is left alone")
 }
 
 func TestAStackThatIsBeingCheckedIsNotReadyAtACommitThatChangesIt(t *testing.T) {

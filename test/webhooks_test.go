@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -76,29 +77,59 @@ func TestWithNoSecretEveryWebhookIsRefused(t *testing.T) {
 	assert.Equal(t, http.StatusUnauthorized, s.deliver(nil, "X-Gitlab-Token", ""))
 }
 
-func TestABurstOfWebhooksIsAnsweredAtOnceAndBecomesOneFetch(t *testing.T) {
+// burst sends a thousand signed webhooks, from a hundred senders at once.
+func (s *scenario) burst() {
+	var senders sync.WaitGroup
+	for sender := range 100 {
+		senders.Go(func() {
+			for i := range 10 {
+				body := fmt.Appendf(nil, `{"sender": %d, "delivery": %d}`, sender, i)
+				assert.Equal(s, http.StatusAccepted, s.deliver(body, "X-Hub-Signature-256", "sha256="+signature(webhookSecret, body)))
+			}
+		})
+	}
+	senders.Wait()
+}
+
+func TestAThousandWebhooksAreAnsweredAtOnceAndBecomeOneFetch(t *testing.T) {
 	s := newScenario(t)
 	git := s.serveHTTPS()
 	s.setenv("WINDVANE_WEBHOOK_SECRET", webhookSecret)
 	s.push(shop())
 	s.serve("--interval", "1h", "--status-branch=")
 	s.await(api.Ready)
+	fetches := func() (count int) {
+		_, line, _ := strings.Cut(s.httpGet("/metrics"), `windvane_git_operations_total{operation="fetch",result="success"} `)
+		_, err := fmt.Sscan(line, &count)
+		require.NoError(t, err)
+		return count
+	}
 
 	// While Git stalls, a slow machine cannot make two bursts of one.
 	git.stall.Lock()
-	s.deliver(nil, "X-Gitlab-Token", webhookSecret)
+	s.hint()
 	s.eventually("a fetch to stall", func() bool { return git.stalled.Load() > 0 })
-	for range 50 {
-		require.Equal(t, http.StatusAccepted, s.deliver(nil, "X-Gitlab-Token", webhookSecret))
-	}
+	s.burst()
 	git.stall.Unlock()
-
-	fetches := func(count int) bool {
-		return strings.Contains(s.httpGet("/metrics"), fmt.Sprintf("windvane_git_operations_total{operation=\"fetch\",result=\"success\"} %d\n", count))
-	}
-	s.eventually("the first poll, the stalled fetch and the burst's", func() bool { return fetches(3) })
+	s.eventually("the first poll, the stalled fetch and the burst's", func() bool { return fetches() == 3 })
 	s.windvane(0, "sync")
-	assert.True(t, fetches(4))
+	assert.Equal(t, 4, fetches())
+
+	// With commits among them, the last webhook must not be taken for part of a fetch that has missed its commit.
+	var burst sync.WaitGroup
+	began := time.Now()
+	burst.Go(s.burst)
+	for i := range 5 {
+		s.pushValue(fmt.Sprint("commit ", i))
+		s.hint()
+	}
+	burst.Wait()
+	s.await(api.Ready)
+	assert.Equal(t, "commit 4", s.value("a"))
+	count, took := fetches()-4, time.Since(began)
+	t.Logf("1,005 webhooks and 5 commits: %d fetches in %s", count, took.Round(time.Millisecond))
+	assert.LessOrEqual(t, count, 1+int(took/(100*time.Millisecond)), "fetches are a tenth of a second apart, however fast the machine")
+	assert.Contains(t, s.httpGet("/metrics"), `windvane_webhooks_total{result="accepted"} 2006`)
 }
 
 // receiver takes notifications.
