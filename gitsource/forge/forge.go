@@ -77,7 +77,8 @@ type PullRequest struct {
 	Fork bool
 	Open bool
 	// Merged is the commit at which Base came to hold all of the change, whether
-	// by merge, squash, rebase or fast-forward. It is empty until then.
+	// by merge, squash, rebase or fast-forward. It is empty until then. Where the service
+	// does not tell that commit, it is a later one of Base.
 	Merged string
 	// Updated moves with each push and each new comment. GitHub keeps whole seconds,
 	// so there a second change within the same one does not move it.

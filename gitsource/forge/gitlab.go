@@ -66,7 +66,32 @@ func (g *gitlabService) pullRequests(ctx context.Context) ([]PullRequest, error)
 
 func (g *gitlabService) pullRequest(ctx context.Context, number int) (PullRequest, error) {
 	request, _, err := g.api.MergeRequests.GetMergeRequest(g.project, int64(number), nil, gitlab.WithContext(ctx))
-	return gitlabPull(new(value(request).BasicMergeRequest)), err
+	pull := gitlabPull(new(value(request).BasicMergeRequest))
+	if pull.Merged != "" && pull.Merged == pull.Head {
+		pull.Merged, err = g.fastForwarded(ctx, pull)
+	}
+	return pull, err
+}
+
+// fastForwarded is for a merge that made no commit of its own. GitLab can rebase on the way, and then
+// does not tell the commit that it made. The target branch as it is now has the change all the same.
+func (g *gitlabService) fastForwarded(ctx context.Context, pull PullRequest) (string, error) {
+	branch, _, err := g.api.Branches.GetBranch(g.project, pull.Base, gitlab.WithContext(ctx))
+	if refused(err, http.StatusNotFound) {
+		return pull.Head, nil
+	} else if err != nil {
+		return "", err
+	}
+	tip := value(branch.Commit).ID
+	shared, _, err := g.api.Repositories.MergeBase(g.project, &gitlab.MergeBaseOptions{Ref: &[]string{pull.Head, tip}}, gitlab.WithContext(ctx))
+	switch {
+	case value(shared).ID == pull.Head:
+		return pull.Head, nil
+	// It answers 400 for a commit that it no longer has, and 404 for two with nothing in common.
+	case err == nil || refused(err, http.StatusBadRequest) || refused(err, http.StatusNotFound):
+		return tip, nil
+	}
+	return "", err
 }
 
 func (g *gitlabService) notes(ctx context.Context, number int) ([]*gitlab.Note, error) {

@@ -19,6 +19,19 @@ func TestACommentRunsNoQuickAction(t *testing.T) {
 	})
 }
 
+func TestAMergeThatGitLabRebasesOnTheWayIsOnTheBase(t *testing.T) {
+	on(t, []string{"gitlab"}, func(s *story) {
+		s.commit("main", "other")
+		number, head := s.propose(forges.Author, "change")
+		s.site.Merge(number, forges.AutoRebase)
+
+		pull := s.pull(number)
+		assert.Equal(s, head, pull.Head)
+		assert.NotEqual(s, head, pull.Merged)
+		assert.Equal(s, s.fetch("main"), pull.Merged)
+	})
+}
+
 func TestAnOlderGitLabTellsAnApprovalsTimeInANote(t *testing.T) {
 	on(t, []string{"older-gitlab"}, func(s *story) {
 		number, first := s.propose(forges.Author, "change")

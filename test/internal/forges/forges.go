@@ -30,6 +30,8 @@ const (
 	// Rebase on GitLab first rebases the pull request's own branch, if it is behind,
 	// and so gives it a new head.
 	Rebase Method = "rebase"
+	// AutoRebase is GitLab's alone. It rebases apart from the branch, and the API does not tell the result.
+	AutoRebase Method = "auto-rebase"
 	// FastForward needs a branch that is not behind. GitHub has no such button, so
 	// there it is a push of the head to the base.
 	FastForward Method = "fast-forward"

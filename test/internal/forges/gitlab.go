@@ -37,6 +37,15 @@ func newGitLab(t testing.TB, older bool) Site {
 	const request = "/merge_requests/{number}"
 	g.inProject("GET", "", func(call) reply { return answer(http.StatusOK, gitlabProject{projectID(Author), g.repo}) })
 	g.inProject("GET", "/members/all/{id}", g.member)
+	g.inProject("GET", "/repository/branches/{branch}", func(c call) reply {
+		if tip := g.refs["refs/heads/"+c.PathValue("branch")]; tip != "" {
+			return answer(http.StatusOK, gitlabBranch{gitlabCommit{tip}})
+		}
+		return gitlabRefusal(http.StatusNotFound, "404 Branch Not Found")
+	})
+	g.inProject("GET", "/repository/merge_base", func(c call) reply {
+		return answer(http.StatusOK, gitlabCommit{g.git(g.repo, append([]string{"merge-base"}, c.URL.Query()["refs[]"]...)...)})
+	})
 	g.inProject("GET", "/merge_requests", func(c call) reply {
 		return page(c, g.listed(c.query("state", "all") == "opened"), c.query("sort", "desc") == "desc", showMergeRequest)
 	})
@@ -202,6 +211,8 @@ func (g *gitLab) merge(p *pull, method Method) string {
 	case Squash:
 		p.squashCommit = g.combine(p, Squash)
 		return p.squashCommit
+	case AutoRebase:
+		return g.combine(p, Rebase)
 	case Rebase:
 		rebased := g.work(p.head(), []string{"rebase", "refs/heads/" + p.base})
 		if rebased == "" {

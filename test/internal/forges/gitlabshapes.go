@@ -17,6 +17,12 @@ type (
 		ID   int64  `json:"id"`
 		Path string `json:"path_with_namespace"`
 	}
+	gitlabCommit struct {
+		ID string `json:"id"`
+	}
+	gitlabBranch struct {
+		Commit gitlabCommit `json:"commit"`
+	}
 	gitlabMergeRequest struct {
 		ID              int        `json:"id"`
 		IID             int        `json:"iid"`
