@@ -112,7 +112,7 @@ func (m *Mirror) fetch(ctx context.Context) (*Commit, error) {
 func (m *Mirror) bring(ctx context.Context, some, all refMap, read func() error) error {
 	if m.repo.sweep(); m.repo.sound() {
 		err := m.update(ctx, some, all)
-		suspect := err != nil && ctx.Err() == nil && !isServers(err)
+		suspect := err != nil && ctx.Err() == nil && !cloneIsNoCure(err)
 		if err == nil {
 			err = read()
 			suspect = errors.Is(err, plumbing.ErrObjectNotFound) || errors.Is(err, plumbing.ErrReferenceNotFound)
@@ -133,7 +133,7 @@ func (m *Mirror) update(ctx context.Context, some, all refMap) error {
 			return err
 		}
 	}
-	if m.repo.tidy(ctx) != nil {
+	if err := m.repo.tidy(ctx); err != nil && !cloneIsNoCure(err) {
 		_ = m.clone(ctx, all) // an untidy mirror will do until the next fetch
 	}
 	return nil

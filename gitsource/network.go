@@ -60,7 +60,7 @@ func (r *networkRemote) call(ctx context.Context, mirror storage.Storer, exchang
 	var s session
 	address, token, web := r.options.URL, r.options.Token, &httpExchange{next: r.web}
 	if r.endpoint.Protocol == "ssh" {
-		if s.auth, err = sshAuth(r.options, r.endpoint); err != nil {
+		if s.auth, err = sshAuth(ctx, r.options, r.endpoint); err != nil {
 			return err
 		}
 		var release func()
@@ -87,7 +87,7 @@ func (r *networkRemote) call(ctx context.Context, mirror storage.Storer, exchang
 		return nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded):
 		return errSilent
-	case isServers(err):
+	case cloneIsNoCure(err):
 		return err
 	}
 	return r.explain(err, token)

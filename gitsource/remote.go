@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/transport"
@@ -81,7 +82,7 @@ type serverFault string
 
 func (f serverFault) Error() string { return string(f) }
 
-// isServers reports whether a new clone would fare no better.
-func isServers(err error) bool {
-	return errors.Is(err, ErrUnreachable) || errors.As(err, new(serverFault))
+// cloneIsNoCure reports whether a fault is the server's, or that of a full disk, whose last room a clone would take.
+func cloneIsNoCure(err error) bool {
+	return errors.Is(err, ErrUnreachable) || errors.As(err, new(serverFault)) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }

@@ -26,7 +26,9 @@ import (
 type repository struct {
 	*filesystem.Storage
 	dir string
-	mu  sync.Mutex
+	// cure says what becomes of it once it is damaged.
+	cure string
+	mu   sync.Mutex
 }
 
 func openStorage(files billy.Filesystem, cached cache.FileSize) *filesystem.Storage {
@@ -34,7 +36,7 @@ func openStorage(files billy.Filesystem, cached cache.FileSize) *filesystem.Stor
 }
 
 func openRepository(dir string) *repository {
-	r := &repository{dir: dir}
+	r := &repository{dir: dir, cure: "is cloned again at the next poll"}
 	r.reopen()
 	return r
 }
@@ -61,7 +63,7 @@ func (r *repository) sound() bool {
 // The error does not wrap its cause, since a pack that does not exist must not pass for a file that does not.
 func (r *repository) damage(cause error) error {
 	_ = os.Remove(r.path(plumbing.HEAD.String())) // it may be gone already
-	return fmt.Errorf("the Git mirror is damaged, and is cloned again at the next poll: %s", cause.Error())
+	return fmt.Errorf("the Git mirror is damaged, and %s: %s", r.cure, cause.Error())
 }
 
 // required takes the error of reading an object that another refers to.

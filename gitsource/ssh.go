@@ -8,19 +8,21 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"os"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	gitssh "github.com/go-git/go-git/v5/plumbing/transport/ssh"
+	"golang.org/x/crypto/ssh/agent"
 	"golang.org/x/crypto/ssh/knownhosts"
 	"golang.org/x/net/proxy"
 )
 
 // sshAuth reads known_hosts anew for each connection, so that an operator can
 // correct it without a restart.
-func sshAuth(options Options, endpoint *transport.Endpoint) (transport.AuthMethod, error) {
+func sshAuth(ctx context.Context, options Options, endpoint *transport.Endpoint) (transport.AuthMethod, error) {
 	var files []string
 	if options.KnownHosts != "" {
 		files = append(files, options.KnownHosts)
@@ -38,12 +40,13 @@ func sshAuth(options Options, endpoint *transport.Endpoint) (transport.AuthMetho
 
 	user := cmp.Or(endpoint.User, "git")
 	if len(options.SSHKey) == 0 {
-		agent, err := gitssh.NewSSHAgentAuth(user)
+		// go-git would never close its connection to the agent, nor stop waiting for it.
+		conn, err := new(net.Dialer).DialContext(ctx, "unix", os.Getenv("SSH_AUTH_SOCK"))
 		if err != nil {
 			return nil, errors.New("there is no SSH key and no agent. Set WINDVANE_SSH_KEY_FILE")
 		}
-		agent.HostKeyCallbackHelper = hostKeys
-		return agent, nil
+		context.AfterFunc(ctx, func() { _ = conn.Close() })
+		return &gitssh.PublicKeysCallback{User: user, Callback: agent.NewClient(conn).Signers, HostKeyCallbackHelper: hostKeys}, nil
 	}
 	keys, err := gitssh.NewPublicKeys(user, options.SSHKey, options.SSHPassphrase)
 	if err != nil {

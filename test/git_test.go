@@ -100,6 +100,18 @@ func TestKnownHostsIsEnforcedWhicheverKeyTypeItHas(t *testing.T) {
 	}
 }
 
+func TestAnSSHAgentIsAskedAndLetGoOf(t *testing.T) {
+	s := newScenario(t)
+	knownHosts := s.saveFile("known_hosts", s.serveSSH()["ed25519"])
+	open := s.serveAgent()
+	head := s.push(shop())
+
+	s.serve("--interval", "1h", "--known-hosts", knownHosts)
+
+	s.awaitStatusBranch(head)
+	s.eventually("each connection to the agent to be closed", func() bool { return open.Load() == 0 })
+}
+
 func TestAGitServerThatAcceptsAndHangsTimesOut(t *testing.T) {
 	s := newScenario(t)
 	s.setenv("WINDVANE_KNOWN_HOSTS", s.saveFile("known_hosts", s.serveSSH()["rsa"]))

@@ -2,6 +2,7 @@ package test
 
 import (
 	"bytes"
+	"crypto/rand"
 	_ "embed"
 	"fmt"
 	"io"
@@ -18,6 +19,8 @@ import (
 	"sync/atomic"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/windvane-dev/windvane/test/internal/bed"
 )
@@ -101,6 +104,35 @@ func (s *scenario) listen(handle func(*net.TCPConn)) (port int) {
 		}
 	}()
 	return listener.Addr().(*net.TCPAddr).Port
+}
+
+// serveAgent moves the key of serveSSH to an agent, and counts the connections that are open to that.
+func (s *scenario) serveAgent() (open *atomic.Int32) {
+	pem, err := os.ReadFile(filepath.Join(s.dir, "user"))
+	require.NoError(s, err)
+	key, err := ssh.ParseRawPrivateKeyWithPassphrase(pem, []byte("the-passphrase"))
+	require.NoError(s, err)
+	keys := agent.NewKeyring()
+	require.NoError(s, keys.Add(agent.AddedKey{PrivateKey: key}))
+	// A socket's path has to be short.
+	socket := filepath.Join(os.TempDir(), rand.Text())
+	listener, err := net.Listen("unix", socket)
+	require.NoError(s, err)
+	s.Cleanup(func() { _ = listener.Close() })
+	open = new(atomic.Int32)
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			open.Add(1)
+			go func() {
+				defer open.Add(-1)
+				defer conn.Close()
+				_ = agent.ServeAgent(keys, conn) // it ends with the connection
+			}()
+		}
+	}()
+	s.setenv("WINDVANE_SSH_KEY_FILE", "")
+	s.setenv("SSH_AUTH_SOCK", socket)
+	return open
 }
 
 //go:embed testdata/sshd-as-root.sh

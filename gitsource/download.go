@@ -85,7 +85,7 @@ func (r Ref) Download(ctx context.Context, dir string) error {
 // once a read has found that folder damaged.
 func OpenDownload(dir string) (*Commit, error) {
 	m := &Mirror{repo: openRepository(dir)}
-	if !m.repo.sound() {
+	if m.repo.cure = "is fetched again once Windvane is restarted"; !m.repo.sound() {
 		return nil, errors.New("the download is missing or damaged")
 	}
 	err := m.loadHead("")
