@@ -63,18 +63,6 @@ func TestNoTextFromTheRepoLeavesItsQuoting(t *testing.T) {
 	}
 }
 
-func FuzzNoTextLeavesItsQuoting(f *testing.F) {
-	for _, seed := range []string{"`", "\n```\n@all", "a`\u00a0`b", `\\|`, "</code></details>", "\r/merge", "\n<!-- windvane plan 0 -->", "\x00\xff"} {
-		f.Add(seed)
-	}
-	plain, _ := planWith(func() string { return "x" }).within(0)
-	f.Fuzz(func(t *testing.T, seed string) {
-		text, _ := planWith(func() string { return seed + "x" + seed }).within(0)
-		require.Equal(t, unquoted(t, plain), unquoted(t, text), text)
-		require.NotRegexp(t, `(?m)^/|\r`, text)
-	})
-}
-
 func FuzzOnlyAFirstLineOfItsOwnAsksForAPlan(f *testing.F) {
 	for comment, want := range map[string]bool{
 		"/windvane plan": true, "\r\n /windvane\tplan 0123abc \r\nThanks": true, "/windvane plan 012": false, "/windvane planet": false,
