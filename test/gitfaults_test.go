@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -101,21 +102,20 @@ func TestAStatusBranchThatSomeoneMovesOrDeletesIsWrittenAgain(t *testing.T) {
 		s.git(append([]string{"-C", s.origin, "update-ref"}, meddle...)...)
 		s.awaitStatusBranch(s.pushValue("at rest " + meddle[1]))
 
-		asked, done := make(chan struct{}, 1), make(chan struct{})
-		front.inflict(nil, func(r *http.Request) bool {
-			if strings.HasSuffix(r.URL.Path, "/git-receive-pack") {
-				select {
-				case asked <- struct{}{}:
-				default:
-				}
-				<-done
+		pushing, meddled := make(chan struct{}, 1), make(chan struct{})
+		front.inflict(func(w http.ResponseWriter, _ *http.Request, pass func() *httptest.ResponseRecorder) {
+			front.mend()
+			pushing <- struct{}{}
+			select {
+			case <-meddled:
+				sendParts(w, pass(), 1, 1, 0)
+			case <-s.Context().Done():
 			}
-			return false
-		})
+		}, func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/git-receive-pack") })
 		pushed := s.pushValue("in a race " + meddle[1])
-		s.eventually("the push", func() bool { return len(asked) > 0 })
+		s.eventually("the push", func() bool { return len(pushing) > 0 })
 		s.git(append([]string{"-C", s.origin, "update-ref"}, meddle...)...)
-		close(done)
+		close(meddled)
 		s.awaitStatusBranch(pushed)
 	}
 

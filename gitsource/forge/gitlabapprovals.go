@@ -40,7 +40,11 @@ func (g *gitlabService) approvals(ctx context.Context, number int) ([]Approval, 
 			}
 			approval.At, doubt = notedApproval(notes, approval.By), noteDelay
 		}
-		approval.Head = headDuring(versions, approval.At.Add(-doubt), approval.At)
+		earliest := approval.At.Add(-doubt)
+		if approval.Head = headDuring(versions, earliest, approval.At); approval.Head == "" {
+			// It may be from before a push, and so from before the plan of that.
+			approval.At = earliest
+		}
 		approvals = append(approvals, approval)
 	}
 	return approvals, nil

@@ -46,5 +46,6 @@ func TestAnOlderGitLabTellsAnApprovalsTimeInANote(t *testing.T) {
 		s.site.Withdraw(forges.Reviewer, number)
 		s.site.Approve(forges.Reviewer, number)
 		assert.Equal(s, heads{forges.Reviewer: ""}, s.approved(number), "the note may lag, and the push was just before it")
+		assert.True(s, s.approvals(number)[0].At.Before(between), "so it covers no plan of that push")
 	})
 }
