@@ -85,7 +85,7 @@ func (r *repository) addPack(ctx context.Context, file tempFile) (plumbing.Hash,
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// A writer of go-git's is the one way to tell it of an index, short of having it read them all again.
-	unused, err := r.Storage.PackfileWriter()
+	unused, err := r.PackfileWriter()
 	if err != nil {
 		return name, err
 	}
