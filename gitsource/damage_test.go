@@ -191,7 +191,7 @@ func TestAnObjectInThePlaceOfAnotherIsDamage(t *testing.T) {
 	require.NoError(t, err)
 	r.spoil(loose("x"), func([]byte) []byte { return other })
 
-	assert.NoError(t, readAll(t, r.fetch(mirror), map[string]string{"x/a": "", "y/b": ""}))
+	assert.NoError(t, readAll(t, r.fetch(r.mirrorOf("status")), map[string]string{"x/a": "", "y/b": ""}))
 }
 
 func TestASizeThatIsDamagedDoesNotKeepAFileFromBeingRead(t *testing.T) {
