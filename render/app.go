@@ -212,6 +212,8 @@ func (b appBuilder) readFolder() (documents []*node.Node, complete bool) {
 	complete = true
 	for _, name := range names {
 		switch {
+		case b.budgets.stopped || b.budgets.read.Err != nil || b.budgets.built.Err != nil:
+			return nil, false
 		case b.tree().isDir(name):
 			built, ok := b.kustomize(name, at, nil)
 			documents, complete = append(documents, built...), complete && ok
@@ -219,9 +221,7 @@ func (b appBuilder) readFolder() (documents []*node.Node, complete bool) {
 			b.problemf(at, "%s is a Helm chart. Name it as `chart: {path: %[1]s}`", path.Dir(name))
 			return nil, false
 		case hasExtension(name, ".yaml", ".yml", ".json") || name == path.Clean(dir):
-			for _, document := range b.readManifests(name, at) {
-				documents = append(documents, document.AsKubectl())
-			}
+			documents = append(documents, b.readAsKubectl(name, at)...)
 		}
 	}
 	return documents, complete
@@ -237,10 +237,9 @@ func (b appBuilder) trusted() bool {
 
 // readFile returns a file, decrypted if it is a SOPS file.
 func (b appBuilder) readFile(name string, namedAt spec.Position) []byte {
-	data, err := b.tree().read(name)
+	data, ok := b.read(b.tree(), name, namedAt)
 	switch {
-	case err != nil:
-		b.problemf(namedAt, "%v", err)
+	case !ok:
 	case !secrets.Encrypted(data):
 		return data
 	case !b.trusted():
@@ -260,8 +259,13 @@ func (b appBuilder) readYAML(name string, namedAt spec.Position) []*node.Node {
 func (b appBuilder) parseYAML(name string, data []byte) []*node.Node {
 	documents, problems := node.Parse(b.tree().show(name), data)
 	b.report(problems...)
-	for i := 0; b.release.Substitute && b.trusted() && i < len(documents); i++ {
-		documents[i] = b.substitute(documents[i])
+	for i, document := range documents {
+		if b.release.Substitute && b.trusted() {
+			documents[i] = b.substitute(document)
+		}
+		if !b.spend(&b.budgets.read, "this document", document.At, documents[i].Extent().Spend) {
+			return nil
+		}
 	}
 	return documents
 }

@@ -5,11 +5,8 @@ import (
 	"maps"
 	"path"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
-	ctyjson "github.com/zclconf/go-cty/cty/json"
-
+	"github.com/windvane-dev/windvane/render/internal/limit"
+	"github.com/windvane-dev/windvane/render/internal/worker"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -26,12 +23,40 @@ var locators = map[string][]string{
 	"s3":         {"bucket", "key", "workspace_key_prefix", "endpoint", "endpoints", "AWS_ENDPOINT_URL_S3"},
 }
 
-func (m *module) resolveBackend(overrides map[string]json.RawMessage, stack *spec.DesiredStack) *spec.Backend {
-	backend := &spec.Backend{Type: m.backend.Type, Overrides: overrides, Settings: map[string]string{}}
-	if len(m.backend.Labels) > 0 {
-		backend.Type = m.backend.Labels[0]
+// ownSettings are those of a module's backend for some inputs, or why there are none.
+type ownSettings struct {
+	settings map[string]string
+	err      error
+}
+
+// backendSettings keeps its last few results, as a module's inputs seldom change.
+func (m *module) backendSettings(inputs map[string]json.RawMessage) (map[string]string, error) {
+	const kept = 64
+	key := fingerprint(inputs)
+	own, known := m.backends[key]
+	if !known {
+		if own.settings, own.err = worker.BackendSettings(m.configuration(m.dir), inputs); len(m.backends) >= kept {
+			clear(m.backends)
+		}
+		if own.err == nil || limit.Is(own.err) {
+			m.backends[key] = own
+		}
 	}
-	m.readSettings(backend.Settings, "", m.backend.Body, m.evalContext(stack.Inputs))
+	return own.settings, own.err
+}
+
+// resolveBackend returns nil for a module with no backend of its own.
+func (s *scope) resolveBackend(m *module, overrides map[string]json.RawMessage, stack *spec.DesiredStack) *spec.Backend {
+	if m.Backend == "" {
+		return nil
+	}
+	backend := &spec.Backend{Type: m.Backend, Overrides: overrides, Settings: map[string]string{}}
+	own, err := m.backendSettings(stack.Inputs)
+	if err != nil {
+		s.report(m.failure(m.dir, err))
+		return nil
+	}
+	maps.Copy(backend.Settings, own)
 	for name, value := range overrides {
 		backend.Settings[name] = string(value)
 	}
@@ -53,49 +78,4 @@ func (m *module) resolveBackend(overrides map[string]json.RawMessage, stack *spe
 	}
 	backend.Location = backend.Type + ":" + fingerprint(where)
 	return backend
-}
-
-// readSettings gives each setting as JSON, or as it is written if only OpenTofu
-// can work it out.
-func (m *module) readSettings(settings map[string]string, prefix string, body hcl.Body, context *hcl.EvalContext) {
-	attributes, _ := body.JustAttributes() // it objects to blocks, which follow
-	for name, attribute := range attributes {
-		source := attribute.Expr.Range()
-		settings[prefix+name] = string(source.SliceBytes(m.files[source.Filename].Content))
-		if value, diagnostics := attribute.Expr.Value(context); !diagnostics.HasErrors() {
-			if encoded, err := (ctyjson.SimpleJSONValue{Value: value}).MarshalJSON(); err == nil {
-				settings[prefix+name] = string(encoded)
-			}
-		}
-	}
-	if native, ok := body.(*hclsyntax.Body); ok {
-		for _, block := range native.Blocks {
-			m.readSettings(settings, prefix+block.Type+".", block.Body, context)
-		}
-	}
-}
-
-// evalContext has the variables and locals that OpenTofu lets a backend use.
-func (m *module) evalContext(inputs map[string]json.RawMessage) *hcl.EvalContext {
-	variables, locals := map[string]cty.Value{}, map[string]cty.Value{}
-	for name, variable := range m.variables {
-		var given ctyjson.SimpleJSONValue
-		if inputs[name] != nil && given.UnmarshalJSON(inputs[name]) == nil {
-			variables[name] = given.Value
-		} else if variable.fallback != nil {
-			variables[name], _ = variable.fallback.Value(nil)
-		}
-	}
-	context := &hcl.EvalContext{Variables: map[string]cty.Value{"var": cty.ObjectVal(variables)}}
-	for progress := true; progress; {
-		progress, context.Variables["local"] = false, cty.ObjectVal(locals)
-		for name, local := range m.locals {
-			if _, done := locals[name]; !done {
-				if value, diagnostics := local.Expr.Value(context); !diagnostics.HasErrors() {
-					locals[name], progress = value, true
-				}
-			}
-		}
-	}
-	return context
 }

@@ -64,7 +64,7 @@ func splitKeys(build *node.Node) (rest *node.Node, paths [][]string) {
 		}
 	}
 	paths = slices.DeleteFunc(paths, func(path []string) bool { return build.Get(path...).Absent() })
-	rest = build.Rewrite(func(scalar node.Node) node.Node { return scalar })
+	rest = build.Clone()
 	for _, path := range paths {
 		*rest.Get(path...) = node.Node{Kind: node.Null}
 	}

@@ -172,12 +172,10 @@ func (b appBuilder) notePulls(images map[string]string) {
 }
 
 func (b appBuilder) readEntryManifest() (documents []*node.Node, complete bool) {
-	from, ok := b.reading(spec.Source{Kind: spec.SourceFile, URL: b.entry.Manifest}, b.entry.At)
+	source := spec.Source{Kind: spec.SourceFile, URL: b.entry.Manifest}
+	from, ok := b.reading(source, b.entry.At)
 	if !ok {
 		return nil, false
 	}
-	for _, document := range from.readManifests(remoteFile, b.entry.At) {
-		documents = append(documents, document.AsKubectl())
-	}
-	return documents, true
+	return from.readAsKubectl(downloadName(source), b.entry.At), true
 }

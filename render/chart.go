@@ -12,7 +12,9 @@ import (
 	"sync"
 
 	"github.com/windvane-dev/windvane/render/internal/helm"
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/internal/node"
+	"github.com/windvane-dev/windvane/render/internal/worker"
 	"github.com/windvane-dev/windvane/render/spec"
 	"github.com/windvane-dev/windvane/secrets"
 )
@@ -24,6 +26,7 @@ type chartRenderer struct {
 	// name is the chart's, and dir is what messages call its folder.
 	name, dir string
 	inRepo    bool
+	unit      spec.UnitID
 	at        spec.Position
 	builder   appBuilder
 
@@ -36,25 +39,20 @@ type chartRenderer struct {
 func (b appBuilder) buildChart(from appBuilder, releaseName string, secretValues bool) (*builtApp, string) {
 	at := b.resolved.Where("chart")
 	known := len(b.unit.Secrets) + len(b.fileSecrets)
-	files, complete := from.chartFiles(at)
+	files, described, complete := from.chartFiles(at)
 	secretFiles := len(b.unit.Secrets)+len(b.fileSecrets) > known
 	values := b.chartValues()
 	secretValues = secretValues || len(b.unit.Secrets)+len(b.fileSecrets) > known
 	if !complete || b.failed() || secretFiles && b.pass.options.MaskChartValues {
 		return nil, ""
 	}
-	loaded, err := files.Load()
-	if err != nil {
-		b.problemf(at, "the chart cannot be read: %v. Try `helm lint` on it", err)
-		return nil, ""
-	}
-	if loaded.Metadata.Type == "library" {
-		b.problemf(at, "%s is a library chart, which has nothing to install. Name a chart that uses it", loaded.Name())
+	if described.IsLibrary {
+		b.problemf(at, "%s is a library chart, which has nothing to install. Name a chart that uses it", described.Name)
 		return nil, ""
 	}
 	c := &chartRenderer{
 		release: helm.Release{Files: files, Name: releaseName, Namespace: b.namespace(), SkipCRDs: b.release.Chart.SkipCRDs},
-		name:    loaded.Name(), dir: loaded.Name() + "-" + loaded.Metadata.Version, at: at, builder: b,
+		name:    described.Name, dir: described.Name + "-" + described.Version, unit: b.unit.ID, at: at, builder: b,
 	}
 	if dir := b.release.Chart.Path; dir != "" && !hasExtension(dir, ".tgz") {
 		c.dir, c.inRepo = from.tree().show(path.Clean(dir)), true
@@ -68,13 +66,16 @@ func (b appBuilder) buildChart(from appBuilder, releaseName string, secretValues
 	c.builder.scope = &scope{cluster: &cluster{mirror: b.cluster.mirror}, tenant: b.tenant, blind: b.partial()}
 
 	built := &builtApp{
-		chart:      &spec.DesiredChart{Inputs: fingerprint(c.release), Version: loaded.Metadata.Version, Template: c.template, Build: c.build},
+		chart:      &spec.DesiredChart{Inputs: fingerprint(c.release), Version: described.Version, Template: c.template, Build: c.build},
 		hideValues: secretValues,
 	}
-	var needsCluster bool
-	built.Rendered, needsCluster, err = c.draft(helm.MentionedAPIs(loaded))
+	draft, needsCluster, err := c.draft(described.APIs)
+	built.Rendered = draft
 	switch problems, _ := errors.AsType[spec.Problems](err); {
 	case err == nil:
+	case limit.Is(err):
+		b.refuse(err, problems...)
+		return nil, ""
 	case b.partial():
 		// The problem's text is left out: it may have a secret in some other form.
 		b.pass.warn(problems[0].At.Problemf("chart %s was not checked: it fails here, perhaps only because a secret or an output has a stand-in. `windvane plan` has the real values", c.name))
@@ -125,7 +126,7 @@ func (c *chartRenderer) draft(mentioned []string) (rendered spec.Rendered, needs
 		return nil, nil
 	}}
 	manifests, err := c.template(cluster)
-	if err != nil {
+	if err != nil && !limit.Is(err) {
 		cluster.APIVersions = mentioned
 		manifests, err = c.template(cluster)
 	}
@@ -139,16 +140,32 @@ func (c *chartRenderer) draft(mentioned []string) (rendered spec.Rendered, needs
 var templateLine = regexp.MustCompile(`([^\s:("]+/templates/[^\s:]+):(\d+)`)
 
 func (c *chartRenderer) template(cluster spec.ChartContext) (spec.Manifests, error) {
-	manifests, err := c.release.Template(cluster)
-	if err == nil {
-		return manifests, nil
+	manifests, err := worker.Template(c.release, cluster)
+	if err != nil {
+		return nil, c.failure(err)
 	}
+	return manifests, nil
+}
+
+// stoppedChart has the problems of a chart for which a worker was ended.
+type stoppedChart struct{ spec.Problems }
+
+func (s stoppedChart) Unwrap() []error { return []error{s.Problems, limit.Exceeded("")} }
+
+// failure turns a worker's error into problems.
+func (c *chartRenderer) failure(err error) error {
 	at := c.at
+	if stopped, ok := errors.AsType[*worker.Stopped](err); ok {
+		if stopped.At != "" {
+			at = c.position(stopped.At)
+		}
+		return stoppedChart{spec.Problems{at.Problemf("chart %s %v", c.name, stopped)}}
+	}
 	if match := templateLine.FindStringSubmatch(err.Error()); match != nil && c.inRepo {
 		at = c.position(match[1])
 		at.Line, _ = strconv.Atoi(match[2])
 	}
-	return nil, spec.Problems{at.Problemf("chart %s: %s", c.name, strings.Join(strings.Fields(err.Error()), " "))}
+	return spec.Problems{at.Problemf("chart %s: %s", c.name, strings.Join(strings.Fields(err.Error()), " "))}
 }
 
 func (c *chartRenderer) position(template string) spec.Position {
@@ -162,11 +179,15 @@ func (c *chartRenderer) build(manifests spec.Manifests) (spec.Rendered, error) {
 	if sum == c.built {
 		return c.rendered, nil
 	}
+	outputs, err := worker.ChartDocuments(manifests)
+	if err != nil {
+		return spec.Rendered{}, c.failure(err)
+	}
 	b := c.builder
-	b.unit = &spec.Unit{}
+	b.unit, b.budgets = &spec.Unit{ID: c.unit}, budgets{}
 	var documents []*node.Node
 	for _, name := range slices.Sorted(maps.Keys(manifests)) {
-		documents = append(documents, c.read(b, name, manifests[name])...)
+		documents = append(documents, c.read(b, name, outputs[name])...)
 	}
 	if !b.failed() {
 		if rendered, complete := b.finish(documents); complete {
@@ -177,19 +198,30 @@ func (c *chartRenderer) build(manifests spec.Manifests) (spec.Rendered, error) {
 	if !b.failed() {
 		b.problemf(c.at, "the chart's objects cannot be told until the outputs that it needs exist")
 	}
-	return spec.Rendered{}, b.unit.Problems
+	problems := b.unit.Problems[:min(len(b.unit.Problems), limit.Problems+1)]
+	if b.budgets.stopped {
+		return spec.Rendered{}, stoppedChart{problems}
+	}
+	return spec.Rendered{}, problems
 }
 
 // read returns the objects in one template's output, but for the hooks that are never run.
-func (c *chartRenderer) read(b appBuilder, template, text string) (objects []*node.Node) {
+func (c *chartRenderer) read(b appBuilder, template string, output helm.Output) (objects []*node.Node) {
 	at := c.position(template)
-	stream, err := helm.Documents(text)
-	if err != nil {
-		b.problemf(at, "the template gives broken YAML: %v. See its output with `helm template --debug`", err)
+	if output.Broken != "" {
+		b.problemf(at, "the template gives broken YAML: %s. See its output with `helm template --debug`", output.Broken)
 	}
-	documents, problems := node.ParseJSON(at.File, stream)
-	b.report(problems...)
+	if b.budgets.read.Err != nil {
+		return nil
+	}
+	documents, problems := node.ParseJSON(at.File, output.JSON)
+	for _, problem := range problems {
+		b.problemf(at, "in its output, %s", problem.Message)
+	}
 	for _, document := range documents {
+		if !b.spend(&b.budgets.read, "this template", at, document.Extent().Spend) {
+			return nil
+		}
 		if annotation(document, helmHook) != nil {
 			if chartHookPoints(document) == nil {
 				continue

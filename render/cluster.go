@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/internal/node"
 	"github.com/windvane-dev/windvane/render/spec"
 )
@@ -25,6 +26,9 @@ type cluster struct {
 	head   *cluster
 	pinned bool
 
+	// self is what ${{ cluster.KEY }} reads.
+	self *node.Node
+
 	// These are resolved before the units are rendered.
 	mirror  spec.Mirror
 	tenants map[string]spec.Tenant
@@ -32,17 +36,24 @@ type cluster struct {
 
 func (p *pass) inherit(d *definition) *cluster {
 	c := &cluster{Metadata: d.Metadata, at: d.at, apps: map[string]*definition{}, pass: p, writtenName: d.Name}
+	labels := map[string]*node.Node{}
+	for key, value := range d.Labels {
+		labels[key] = node.Text(value, d.at)
+	}
+	c.self = (*node.Node)(nil).With("name", node.Text(d.Name, d.at)).With("labels", node.MapOf(d.at, labels))
 	merged := map[*definition]bool{}
 	var layer func(d *definition, chain []string)
 	layer = func(d *definition, chain []string) {
 		c.files, c.problems = append(c.files, d.at.File), append(c.problems, d.problems...)
-		extends := d.spec.Get("extends")
-		for name := range extends.Scalars() {
+		tooDeep := limit.Check(limit.Depth, len(chain)+1)
+		for name := range d.spec.Get("extends").Scalars() {
 			switch profile := p.definitions["Profile"][name.Text]; {
 			case profile == nil:
 				c.problems = append(c.problems, name.At.Problemf("unknown Profile %q%s", name.Text, p.suggest("Profile", name.Text)))
 			case slices.Contains(chain, name.Text):
 				c.problems = append(c.problems, name.At.Problemf("Profiles extend each other in a circle: %s -> %s. Remove one link", strings.Join(chain, " -> "), name.Text))
+			case tooDeep != nil:
+				c.problems = append(c.problems, name.At.Problemf("the chain of Profiles %v", tooDeep))
 			case !merged[profile]:
 				// A Profile that two others extend must not undo the first of them.
 				merged[profile] = true

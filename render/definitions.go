@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/internal/node"
 	"github.com/windvane-dev/windvane/render/spec"
 	"github.com/windvane-dev/windvane/secrets"
@@ -26,6 +27,8 @@ type definition struct {
 
 type definitionFile struct {
 	read        reading
+	size        int
+	extents     []node.Extent // of its documents
 	definitions []*definition
 	// loose are the problems that keep a document from being identified.
 	loose spec.Problems
@@ -43,6 +46,7 @@ func (p *pass) readDefinitions() {
 		p.loose(at.Problemf("%v", err))
 	}
 	var read []*definitionFile
+	var budget limit.Budget
 	for _, name := range names {
 		if !isYAML(name) {
 			continue
@@ -53,7 +57,13 @@ func (p *pass) readDefinitions() {
 		if file == nil || !p.files().agrees(file.read) {
 			file = readDefinitionFile(p.files(), name)
 		}
-		p.next.definitions[key], read = file, append(read, file)
+		p.next.definitions[key] = file
+		if err := file.spend(&budget); err != nil {
+			// Those that are left may name a tenant's folder.
+			read = append(read, &definitionFile{loose: spec.Problems{spec.Position{File: name}.Problemf("with this file, the sum of all definitions %v", err)}})
+			break
+		}
+		read = append(read, file)
 	}
 	p.findTenantFolders(read)
 	for _, file := range read {
@@ -62,6 +72,14 @@ func (p *pass) readDefinitions() {
 			p.define(d)
 		}
 	}
+}
+
+func (f *definitionFile) spend(budget *limit.Budget) error {
+	err := budget.SpendFile(f.size)
+	for _, extent := range f.extents {
+		err = extent.Spend(budget)
+	}
+	return err
 }
 
 func (p *pass) loose(problems ...spec.Problem) {
@@ -88,7 +106,7 @@ func (p *pass) define(d *definition) {
 
 func readDefinitionFile(f *files, name string) *definitionFile {
 	data, err := f.read(name)
-	file := &definitionFile{read: f.reading()}
+	file := &definitionFile{read: f.reading(), size: len(data)}
 	switch at := (spec.Position{File: name, Line: 1}); {
 	case err != nil:
 		file.loose, file.read = spec.Problems{at.Problemf("%v", err)}, reading{answers: map[probe]string{{name: name}: ""}}
@@ -101,6 +119,7 @@ func readDefinitionFile(f *files, name string) *definitionFile {
 	var documents []*node.Node
 	documents, file.loose = node.Parse(name, data)
 	for _, document := range documents {
+		file.extents = append(file.extents, document.Extent())
 		if d, identified := readDefinition(document.KeepingText()); identified {
 			file.definitions = append(file.definitions, d)
 		} else {
@@ -158,20 +177,24 @@ func decodeDefinition[Spec any](d *definition, document *node.Node) {
 
 // reportUnused reports the problems of the definitions that no cluster uses.
 func (p *pass) reportUnused() {
-	reported := p.fleet.Problems()
+	problems := p.fleet.Problems()
 	for _, c := range p.clusters {
 		if !c.pinned {
 			continue
 		}
 		// A cluster that stays at another tree hears of these once it gets here.
 		for _, app := range c.apps {
-			reported = append(reported, app.problems...)
+			problems = append(problems, app.problems...)
 		}
+	}
+	reported := map[spec.Problem]bool{}
+	for _, problem := range problems {
+		reported[problem] = true
 	}
 	for _, definitions := range p.definitions {
 		for _, d := range definitions {
 			for _, problem := range d.problems {
-				if !slices.Contains(reported, problem) {
+				if !reported[problem] {
 					p.loose(problem)
 				}
 			}

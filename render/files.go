@@ -1,13 +1,16 @@
 package render
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
+	"testing/fstest"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -41,6 +44,14 @@ func (f *files) show(name string) string {
 	return name
 }
 
+// foreignFiles are those of another repo, or a file from the web in a tree of its own.
+func foreignFiles(source spec.Source, fetched spec.Fetched) *files {
+	if source.Kind == spec.SourceFile {
+		fetched.Tree = fstest.MapFS{downloadName(source): {Data: fetched.Content}}
+	}
+	return &files{tree: fetched.Tree, root: ".", origin: source, answers: map[probe]string{}}
+}
+
 func (p *pass) files() *files {
 	return &files{tree: p.tree, root: p.options.Root, answers: map[probe]string{}}
 }
@@ -50,6 +61,9 @@ func (f *files) resolve(name string) (string, fs.FileMode, error) {
 	resolved, mode, rest := ".", fs.ModeDir, strings.Split(name, "/")
 	if path.IsAbs(name) {
 		return "", 0, fmt.Errorf("%s %w", name, errOutside)
+	}
+	if err := limit.Check(limit.Name, len(name)); err != nil {
+		return "", 0, fmt.Errorf("a path %w", err)
 	}
 	for links := 0; len(rest) > 0; {
 		next := path.Join(resolved, rest[0])
@@ -69,6 +83,9 @@ func (f *files) resolve(name string) (string, fs.FileMode, error) {
 			continue
 		case info.Mode().Type() != fs.ModeSymlink:
 			return "", 0, fmt.Errorf("%s is a Git submodule or a special file, which Windvane does not read. Commit the files themselves", next)
+		}
+		if err := limit.Check(limit.Name, info.Size()); err != nil {
+			return "", 0, fmt.Errorf("the link %s %w", next, err)
 		}
 		target, err := fs.ReadLink(f.tree, path.Join(f.root, next))
 		switch links++; {
@@ -131,6 +148,13 @@ func (f *files) read(name string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is a folder. Name a file", name)
 	}
 	f.note(probe{name: resolved, content: true})
+	info, err := fs.Lstat(f.tree, path.Join(f.root, resolved))
+	if err != nil {
+		return nil, err
+	}
+	if err := limit.Check(limit.FileSize, info.Size()); err != nil {
+		return nil, fmt.Errorf("%s %w", f.show(name), err)
+	}
 	return fs.ReadFile(f.tree, path.Join(f.root, resolved))
 }
 
@@ -153,6 +177,7 @@ func (f *files) list(dir string) ([]string, error) {
 // It passes over each name that skip picks.
 func (f *files) walk(name string, skip, stopAt func(name string) bool) ([]string, error) {
 	var found, open []string
+	top, seen := name, 0
 	var visit func(name string) error
 	visit = func(name string) error {
 		resolved, mode, err := f.resolve(name)
@@ -168,6 +193,10 @@ func (f *files) walk(name string, skip, stopAt func(name string) bool) ([]string
 		open = append(open, resolved)
 		defer func() { open = open[:len(open)-1] }()
 		children, err := f.list(name)
+		seen += len(children)
+		if exceeded := cmp.Or(limit.Check(limit.Files, seen), limit.Check(limit.Depth, len(open))); exceeded != nil {
+			return fmt.Errorf("%s %w", f.show(top), exceeded)
+		}
 		for _, child := range children {
 			if err == nil && !skip(child) {
 				err = visit(child)
@@ -175,7 +204,8 @@ func (f *files) walk(name string, skip, stopAt func(name string) bool) ([]string
 		}
 		return err
 	}
-	return found, visit(name)
+	err := visit(name)
+	return found, err
 }
 
 func hidden(name string) bool { return strings.HasPrefix(path.Base(name), ".") }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/internal/node"
 	"github.com/windvane-dev/windvane/render/spec"
 	"github.com/windvane-dev/windvane/secrets"
@@ -27,12 +28,17 @@ func (b appBuilder) finish(documents []*node.Node) (rendered spec.Rendered, comp
 	}
 	rendered.Images = map[string]string{}
 	var manifests []manifest
+	var budget limit.Budget
 	for i, m := range b.identify(slices.Concat(documents, b.derived)) {
 		if id := m.ID.String(); b.partial() && (strings.Contains(id, spec.Unknown) || strings.Contains(id, secrets.Undecrypted)) {
 			return rendered, false
 		}
 		m.Derived, m.Late = i >= len(documents), b.entry.isLate(m.ID)
-		m.document = b.mirrorOwnImage(m.ID, b.mirrorImages(b.fillDefaults(m.document), rendered.Images), rendered.Images)
+		m.document = b.fillDefaults(m.document)
+		if !b.spend(&budget, m.ID.String(), m.At, one(limit.Objects)) || !b.spend(&budget, m.ID.String(), m.At, m.document.Extent().Spend) {
+			return rendered, false
+		}
+		m.document = b.mirrorOwnImage(m.ID, b.mirrorImages(m.document, rendered.Images), rendered.Images)
 		if pods, found := podsOf(m); found {
 			rendered.Pods = append(rendered.Pods, pods)
 		}

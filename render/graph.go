@@ -4,12 +4,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/spec"
 	"github.com/windvane-dev/windvane/secrets"
 )
 
-// checkGraph reports what is wrong between units, and then makes the problems
-// of each unit safe to show.
+// checkGraph reports what is wrong between units.
 func (p *pass) checkGraph() {
 	units := map[spec.UnitID]*scope{}
 	for _, s := range p.scopes {
@@ -26,14 +26,23 @@ func (p *pass) checkGraph() {
 	}
 	p.checkCycles(units)
 	p.checkSharedState()
+}
+
+// makeProblemsFit makes those of each cluster and unit safe to show, and short enough.
+func (p *pass) makeProblemsFit() {
+	for _, cluster := range p.fleet.Clusters {
+		cluster.Problems = abridge(cluster.Problems)
+	}
 	for _, s := range p.scopes {
 		s.unit.Secrets = slices.Compact(slices.Sorted(slices.Values(s.unit.Secrets)))
 		if s.failed() {
 			mask := secrets.NewMask(s.unit.Secrets, s.fileSecrets)
-			s.unit.Problems = s.unit.Problems.Sorted()
-			for i, problem := range s.unit.Problems {
-				s.unit.Problems[i].Message = mask.Text(problem.Message)
+			problems := s.unit.Problems.Sorted()
+			problems = problems[:min(len(problems), limit.Problems+1)]
+			for i, problem := range problems {
+				problems[i].Message = mask.Text(problem.Message)
 			}
+			s.unit.Problems = abridge(problems)
 		}
 	}
 }
@@ -86,11 +95,14 @@ func (s *scope) checkNeeds(units map[spec.UnitID]*scope) {
 }
 
 func (p *pass) checkCycles(units map[spec.UnitID]*scope) {
-	done := map[*scope]bool{}
+	done, circles := map[*scope]bool{}, 0
 	var visit func(s *scope, chain []*scope)
 	visit = func(s *scope, chain []*scope) {
 		if start := slices.Index(chain, s); start >= 0 {
-			reportCycle(append(slices.Clone(chain[start:]), s))
+			// Units that all need each other have far more circles than anyone can read.
+			if circles++; circles <= limit.Problems || !chain[len(chain)-1].failed() {
+				reportCycle(append(slices.Clone(chain[start:]), s))
+			}
 			return
 		}
 		if s == nil || done[s] {
@@ -108,12 +120,19 @@ func (p *pass) checkCycles(units map[spec.UnitID]*scope) {
 
 // reportCycle takes a chain that ends with its first unit.
 func reportCycle(cycle []*scope) {
+	const longest = 20
 	var names []string
-	for _, s := range cycle {
+	for _, s := range cycle[:min(len(cycle), longest)] {
 		names = append(names, s.unit.ID.String())
 	}
+	if len(cycle) > longest {
+		names = append(names, "...")
+	}
+	message := "these need each other in a circle: " + strings.Join(names, " -> ") + ". Remove one reference or dependsOn"
 	for i, s := range cycle[:len(cycle)-1] {
-		s.problemf(s.needAt[cycle[i+1].unit.ID], "these need each other in a circle: %s. Remove one reference or dependsOn", strings.Join(names, " -> "))
+		if len(s.unit.Problems) <= limit.Problems {
+			s.report(spec.Problem{At: s.needAt[cycle[i+1].unit.ID], Message: message})
+		}
 	}
 }
 

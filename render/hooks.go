@@ -29,11 +29,16 @@ func items(list *node.Node) []string {
 	return strings.Fields(strings.ReplaceAll(list.String(), ",", " "))
 }
 
-// chartHookPoints leaves out those that Windvane never reaches, such as test.
+// unreachedPoints are the others that Helm knows.
+var unreachedPoints = []spec.HookPoint{"post-delete", "pre-rollback", "post-rollback", "test", "test-success"}
+
+// chartHookPoints leaves out those that Windvane never reaches. As in Helm, a hook with one that is unknown has none.
 func chartHookPoints(document *node.Node) (points []spec.HookPoint) {
 	for _, item := range items(annotation(document, helmHook)) {
 		if point := spec.HookPoint(strings.ToLower(item)); slices.Contains(hookPoints, point) {
 			points = append(points, point)
+		} else if !slices.Contains(unreachedPoints, point) {
+			return nil
 		}
 	}
 	return points
@@ -42,7 +47,7 @@ func chartHookPoints(document *node.Node) (points []spec.HookPoint) {
 func (b appBuilder) hook(m manifest) (hook spec.Hook, isHook bool) {
 	if b.release.Chart != nil {
 		hook.Points = chartHookPoints(m.document)
-		hook.Transient = slices.Contains(items(annotation(m.document, helmDeletePolicy)), "hook-succeeded")
+		hook.Transient = slices.ContainsFunc(items(annotation(m.document, helmDeletePolicy)), func(policy string) bool { return strings.EqualFold(policy, "hook-succeeded") })
 	}
 	if own := annotation(m.document, spec.HookAnnotation); own != nil {
 		hook.Points = nil

@@ -19,22 +19,20 @@ func (b appBuilder) mirrorImages(n *node.Node, found map[string]string) *node.No
 	if n == nil || n.Kind < node.List {
 		return n
 	}
-	changed := *n
-	changed.Items = slices.Clone(n.Items)
-	for i, item := range n.Items {
-		changed.Items[i] = b.mirrorImages(item, found)
-		if n.Kind != node.Map || imageFields[n.Keys[i].Text] == nil {
-			continue
+	return n.MapItems(func(i int, item *node.Node) *node.Node {
+		if item = b.mirrorImages(item, found); n.Kind != node.Map || imageFields[n.Keys[i].Text] == nil || !item.Is(node.List) {
+			return item
 		}
-		field, list := imageFields[n.Keys[i].Text], changed.Items[i].Elements()
-		for j, user := range list {
-			if image := user.Get(field...); image.Is(node.String) && image.Text != "" && !image.Opaque {
-				found[image.Text] = mirrored(b.cluster.mirror, image.Text)
-				list[j] = user.WithAt(field, node.Text(found[image.Text], image.At))
+		field := imageFields[n.Keys[i].Text]
+		return item.MapItems(func(_ int, user *node.Node) *node.Node {
+			image := user.Get(field...)
+			if !image.Is(node.String) || image.Text == "" || image.Opaque {
+				return user
 			}
-		}
-	}
-	return &changed
+			found[image.Text] = mirrored(b.cluster.mirror, image.Text)
+			return user.WithAt(field, node.Text(found[image.Text], image.At))
+		})
+	})
 }
 
 var taggedImage = regexp.MustCompile(`^[\w.-]+(:\d+)?/[\w./-]+[:@]\S+$`)

@@ -24,6 +24,9 @@ const (
 	roleEnv
 )
 
+// isFile reports whether kustomize would never take it for a folder or a repo.
+func (r role) isFile() bool { return r == roleData || r == roleEnv }
+
 // entry is a file that a kustomization names.
 type entry struct {
 	role    role
@@ -52,6 +55,12 @@ var kustomizationFields = func() (names []string) {
 	return names
 }()
 
+// modestFields make no more of their files than a few times their size.
+var modestFields = []string{
+	"apiVersion", "kind", "metadata", "resources", "bases", "components",
+	"namespace", "namePrefix", "nameSuffix", "images", "replicas", "configMapGenerator", "secretGenerator",
+}
+
 // prepare returns a file as kustomize should read it.
 func (v *kustomizeFS) prepare(in place, e entry) ([]byte, error) {
 	b, name := in.builder, in.name
@@ -70,7 +79,7 @@ func (v *kustomizeFS) prepare(in place, e entry) ([]byte, error) {
 		}
 	case e == entry{} && slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name)):
 		for _, document := range b.readYAML(name, at) {
-			v.ownSchema = v.ownSchema || document.Get("openapi") != nil
+			v.multiplies = v.multiplies || slices.ContainsFunc(document.Names(), func(field string) bool { return !slices.Contains(modestFields, field) })
 			b.checkKustomization(document)
 			documents = append(documents, v.followPaths(in.with(path.Dir(name)), document))
 		}
@@ -115,24 +124,30 @@ func (b appBuilder) checkPlugin(document *node.Node) {
 // followPaths notes what each file of a kustomization is for. It returns the
 // kustomization with each remote entry turned into a path to where that is mounted.
 func (v *kustomizeFS) followPaths(dir place, kustomization *node.Node) *node.Node {
-	b, local := dir.builder, map[string]string{}
+	b, local := dir.builder, map[*node.Node]string{}
 	eachPath("", kustomization, func(r role, value *node.Node, name string) {
 		target := dir.with(name)
+		isLocal := func() bool {
+			return !strings.Contains(name, "://") && (r.isFile() || b.tree().exists(path.Join(dir.name, name)))
+		}
 		switch {
 		case r == roleYAML && strings.ContainsAny(name, "\n{"):
 			// It is not a path, but the YAML itself.
-			documents, _ := node.Parse(value.At.File, []byte(name))
+			documents, _ := node.Parse("", []byte(name))
 			for _, document := range documents {
 				b.checkPlugin(document.PlacedAt(value.At))
 			}
 			return
+		case remote.MatchString(name) && isLocal():
+			// It is a name such as logo@2x.png, which must not be taken for a user and a server.
+			target.name, local[value] = path.Join(dir.name, name), strings.TrimSuffix(value.Text, name)+"./"+name
 		case remote.MatchString(name):
 			var mounted bool
-			if target, mounted = v.mount(b, name, value.At); !mounted {
+			if target, mounted = v.mount(b, r, name, value.At); !mounted {
 				v.incomplete = true
 				return
 			}
-			local[value.Text] = strings.TrimSuffix(value.Text, name) + dir.pathTo(target)
+			local[value] = strings.TrimSuffix(value.Text, name) + dir.pathTo(target)
 		case value.Opaque:
 			return
 		case !path.IsAbs(name):
@@ -147,10 +162,15 @@ func (v *kustomizeFS) followPaths(dir place, kustomization *node.Node) *node.Nod
 		}
 		v.entries[target.with(resolved).String()] = entry{r, value.At}
 	})
-	return kustomization.Rewrite(func(scalar node.Node) node.Node {
-		scalar.Text = cmp.Or(local[scalar.Text], scalar.Text)
-		return scalar
-	})
+	return replaceScalars(kustomization, local)
+}
+
+// replaceScalars goes by the node, since the same text elsewhere may be no path.
+func replaceScalars(n *node.Node, texts map[*node.Node]string) *node.Node {
+	if text, found := texts[n]; found {
+		return node.Text(text, n.At)
+	}
+	return n.MapItems(func(_ int, item *node.Node) *node.Node { return replaceScalars(item, texts) })
 }
 
 func eachPath(field string, n *node.Node, visit func(r role, value *node.Node, name string)) {

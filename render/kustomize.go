@@ -7,14 +7,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"sigs.k8s.io/kustomize/api/konfig"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
-	"sigs.k8s.io/kustomize/kyaml/openapi"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/internal/node"
 	"github.com/windvane-dev/windvane/render/spec"
 )
@@ -25,9 +21,6 @@ const (
 	// overlayDir holds the kustomization that an App's images and patches make.
 	overlayDir = ".windvane-overlay"
 )
-
-// kustomizeLock guards kustomize's global state.
-var kustomizeLock sync.Mutex
 
 func (b appBuilder) kustomizationIn(dir string) string {
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
@@ -46,51 +39,31 @@ func (b appBuilder) kustomize(dir string, at spec.Position, generated map[string
 		at = spec.Position{File: b.tree().show(b.kustomizationIn(dir)), Line: 1}
 	}
 	before := len(b.unit.Problems)
-	view := &kustomizeFS{FileSystem: filesys.MakeFsInMemory(), mounts: map[string]appBuilder{rootMount: b}, generated: generated, entries: map[string]entry{}}
+	view := &kustomizeFS{
+		mounts: map[string]appBuilder{rootMount: b}, generated: generated, entries: map[string]entry{},
+		multiplies: generated != nil && len(b.release.Patches) > 0,
+	}
 	built, err := view.build(path.Join("/", rootMount, dir))
+	// The view's own problems are the cause, and say where. A stand-in for a value
+	// may not be of the type that kustomize wants.
+	switch {
+	case limit.Is(err):
+		b.refuse(err, at.Problemf("building this with kustomize %v", err))
+	case err != nil && len(b.unit.Problems) == before && !b.partial():
+		b.problemf(at, "kustomize: %s. Try `kustomize build` on this folder", view.show(err.Error()))
+	}
 	if err != nil {
-		// The view's own problems are the cause, and say where. A stand-in for a
-		// value may not be of the type that kustomize wants.
-		if len(b.unit.Problems) == before && !b.partial() {
-			b.problemf(at, "kustomize: %s. Try `kustomize build` on this folder", view.show(err.Error()))
-		}
 		return nil, false
 	}
 	documents, problems := node.ParseJSON(at.File, built)
 	b.report(problems...)
 	for i, document := range documents {
+		if generated == nil && !b.spend(&b.budgets.built, "this kustomization", at, document.Extent().Spend) {
+			return nil, false
+		}
 		documents[i] = takeOrigin(document, at)
 	}
-	return documents, true
-}
-
-// build returns the objects as a stream of JSON.
-func (v *kustomizeFS) build(dir string) (built []byte, err error) {
-	kustomizeLock.Lock()
-	defer kustomizeLock.Unlock()
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("it crashed on this input: %v", cause)
-		}
-		// A reset is dear, and only a schema of one's own calls for it.
-		if v.ownSchema {
-			openapi.ResetOpenAPI()
-		}
-	}()
-	// The view keeps reads inside the repo.
-	options := &krusty.Options{LoadRestrictions: types.LoadRestrictionsNone, PluginConfig: types.DisabledPluginConfig(), Reorder: krusty.ReorderOptionNone}
-	resources, err := krusty.MakeKustomizer(options).Run(v, dir)
-	if err != nil {
-		return nil, err
-	}
-	for _, resource := range resources.Resources() {
-		encoded, err := resource.MarshalJSON()
-		if err != nil {
-			return nil, err
-		}
-		built = append(built, encoded...)
-	}
-	return built, nil
+	return documents, problems == nil
 }
 
 func withOrigin(document *node.Node) *node.Node {

@@ -8,8 +8,8 @@ import (
 	"path"
 	"strings"
 
-	"sigs.k8s.io/kustomize/kyaml/filesys"
-
+	"github.com/windvane-dev/windvane/render/internal/kustomize"
+	"github.com/windvane-dev/windvane/render/internal/worker"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -20,14 +20,15 @@ var rootMount = rand.Text()
 var errRefused = errors.New("the file has problems")
 
 // kustomizeFS is the repo and its remote bases as kustomize sees them: decrypted,
-// with references resolved, and with nothing around them. What kustomize writes
-// goes nowhere.
+// with references resolved, and with nothing around them.
 type kustomizeFS struct {
-	filesys.FileSystem
 	mounts    map[string]appBuilder
 	generated map[string][]byte
 	entries   map[string]entry
-	ownSchema bool
+	// multiplies is set once the build has something that can make much of little, such as a patch.
+	multiplies bool
+	// prepared are the files that a first try has read.
+	prepared map[string][]byte
 	// incomplete is set once a remote entry could not be mounted. kustomize must
 	// then read no further, or it would fetch the entry itself.
 	incomplete bool
@@ -52,8 +53,45 @@ func (p place) pathTo(target place) string {
 	return strings.Repeat("../", strings.Count(p.String(), "/")) + target.String()[1:]
 }
 
-func (v *kustomizeFS) mount(b appBuilder, entry string, at spec.Position) (place, bool) {
+// build spares a small kustomization that only gathers and renames the trip to a worker.
+func (v *kustomizeFS) build(dir string) ([]byte, error) {
+	small := &smallBuild{kustomizeFS: v, read: map[string][]byte{}}
+	if built, err := kustomize.Build(small, dir); !small.outgrown() {
+		return built, err
+	}
+	v.prepared = small.read
+	return worker.Kustomize(v, dir)
+}
+
+// smallBuild gives kustomize nothing more once it could pass a limit with that.
+type smallBuild struct {
+	*kustomizeFS
+	read map[string][]byte
+	size int
+}
+
+func (s *smallBuild) outgrown() bool {
+	const largest = 32 << 10
+	return s.multiplies || s.size > largest
+}
+
+func (s *smallBuild) Read(name string) (content []byte, err error) {
+	if !s.outgrown() {
+		if content, err = s.kustomizeFS.Read(name); err == nil {
+			s.read[name], s.size = content, s.size+len(name)+len(content)
+		}
+	}
+	if s.outgrown() {
+		return nil, errRefused
+	}
+	return content, err
+}
+
+func (v *kustomizeFS) mount(b appBuilder, r role, entry string, at spec.Position) (place, bool) {
 	source, name := parseRemote(entry)
+	if r.isFile() {
+		source, name = download(entry)
+	}
 	p := place{mount: "remote-" + fingerprint(source)[:16], name: name}
 	var ok bool
 	if p.builder, ok = b.reading(source, at); ok {
@@ -83,17 +121,7 @@ func (v *kustomizeFS) show(text string) string {
 	return text
 }
 
-func (v *kustomizeFS) Exists(name string) bool {
-	_, _, err := v.CleanedAbs(name)
-	return err == nil
-}
-
-func (v *kustomizeFS) IsDir(name string) bool {
-	_, file, err := v.CleanedAbs(name)
-	return err == nil && file == ""
-}
-
-func (v *kustomizeFS) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
+func (v *kustomizeFS) Resolve(name string) (string, error) {
 	p, err := v.locate(name)
 	isDir := p.name == overlayDir
 	if err == nil && v.generated == nil {
@@ -101,16 +129,17 @@ func (v *kustomizeFS) CleanedAbs(name string) (filesys.ConfirmedDir, string, err
 		p.name, mode, err = p.builder.tree().resolve(p.name)
 		isDir = mode.IsDir()
 	}
-	switch {
-	case err != nil:
-		return "", "", err
-	case isDir:
-		return filesys.ConfirmedDir(p.String()), "", nil
+	if isDir {
+		return p.String() + "/", err
 	}
-	return filesys.ConfirmedDir(path.Dir(p.String())), path.Base(p.name), nil
+	return p.String(), err
 }
 
-func (v *kustomizeFS) ReadFile(name string) ([]byte, error) {
+func (v *kustomizeFS) Read(name string) ([]byte, error) {
+	if content, found := v.prepared[name]; found {
+		delete(v.prepared, name)
+		return content, nil
+	}
 	p, err := v.locate(name)
 	if err != nil {
 		return nil, err
@@ -131,7 +160,7 @@ func (v *kustomizeFS) ReadFile(name string) ([]byte, error) {
 	}
 	before := len(p.builder.unit.Problems)
 	content, err := v.prepare(p, v.entries[p.with(resolved).String()])
-	if err == nil && (len(p.builder.unit.Problems) > before || v.incomplete) {
+	if err == nil && (len(p.builder.unit.Problems) > before || v.incomplete || p.builder.budgets.read.Err != nil) {
 		err = errRefused
 	}
 	return content, err

@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/kustomize/kyaml/openapi"
-	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
-
+	"github.com/windvane-dev/windvane/render/internal/kustomize"
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/internal/node"
 	"github.com/windvane-dev/windvane/render/spec"
 	"github.com/windvane-dev/windvane/secrets"
@@ -19,6 +18,10 @@ func (b appBuilder) readManifests(name string, namedAt spec.Position) (objects [
 		objects = append(objects, b.objectsIn(document)...)
 	}
 	return objects
+}
+
+func (b appBuilder) readAsKubectl(name string, namedAt spec.Position) []*node.Node {
+	return node.ListOf(b.readManifests(name, namedAt)...).AsKubectl().Items
 }
 
 // objectsIn returns a document, or its items if it is a list. A document that is
@@ -36,6 +39,9 @@ func (b appBuilder) objectsIn(document *node.Node) (objects []*node.Node) {
 			return nil
 		}
 	}
+	if !b.spend(&b.budgets.read, "this object", document.At, one(limit.Objects)) {
+		return nil
+	}
 	return []*node.Node{document}
 }
 
@@ -51,10 +57,14 @@ func (b appBuilder) identify(documents []*node.Node) (manifests []manifest) {
 		if group, version, grouped := strings.Cut(apiVersion, "/"); grouped {
 			m.ID.Group, m.Version = group, version
 		}
-		if !clusterScoped[m.ID] && !isBuiltinClusterScoped(apiVersion, m.ID.Kind) {
+		if !clusterScoped[m.ID] && !kustomize.IsClusterScoped(apiVersion, m.ID.Kind) {
 			m.ID.Namespace = cmp.Or(document.Get("metadata", "namespace").String(), b.namespace())
 		}
 		m.ID.Name = document.Get("metadata", "name").String()
+		if err := limit.Check(limit.Name, len(m.ID.String())); err != nil {
+			b.problemf(m.At, "the object's name %v", err)
+			return nil
+		}
 		m.Keep = !b.release.Prune || annotation(document, spec.PruneAnnotation).String() == "false" || b.release.Chart != nil && keptByHelm(m)
 		m.Ignore = append(m.Ignore, items(annotation(document, spec.IgnoreAnnotation))...)
 		for _, check := range b.release.Health {
@@ -75,12 +85,6 @@ func definedBy(document *node.Node) spec.ObjectID {
 		return spec.ObjectID{}
 	}
 	return spec.ObjectID{Group: document.Get("spec", "group").String(), Kind: document.Get("spec", "names", "kind").String()}
-}
-
-func isBuiltinClusterScoped(apiVersion, kind string) bool {
-	kustomizeLock.Lock()
-	defer kustomizeLock.Unlock()
-	return openapi.IsCertainlyClusterScoped(kyaml.TypeMeta{APIVersion: apiVersion, Kind: kind})
 }
 
 func (b appBuilder) checkObject(id spec.ObjectID, document *node.Node) {
@@ -123,7 +127,7 @@ func (b appBuilder) normalize(id spec.ObjectID, document *node.Node) *node.Node 
 		return document
 	}
 
-	data := document.Get("data")
+	data := map[string]*node.Node{}
 	for _, field := range []string{"data", "stringData"} {
 		if values := document.Get(field); !values.Absent() && !values.Is(node.Map) && !values.Opaque {
 			b.problemf(values.At, "%s: %s is %s, and must be a map", id, field, values.Kind)
@@ -141,11 +145,14 @@ func (b appBuilder) normalize(id spec.ObjectID, document *node.Node) *node.Node 
 			case secrets.HasCiphertext(plain):
 				b.problemf(value.At, "%s: %s.%s is still encrypted (ENC[...]). Keep each encrypted file whole, as sops wrote it", id, field, key.Text)
 			case strings.Contains(value.String(), spec.Unknown):
-				data = data.With(key.Text, value)
+				data[key.Text] = value
 			default:
-				data = data.With(key.Text, node.Text(base64.StdEncoding.EncodeToString(plain), value.At))
+				data[key.Text] = node.Text(base64.StdEncoding.EncodeToString(plain), value.At)
 			}
 		}
 	}
-	return document.With("stringData", nil).With("data", data)
+	if len(data) > 0 {
+		document = document.With("data", node.MapOf(document.At, data))
+	}
+	return document.With("stringData", nil)
 }

@@ -39,6 +39,8 @@ type build[T any] struct {
 	references []resolved
 	secrets    []string
 	sources    []sourceUse
+	// refusal is set for one that had to be stopped, so that it does not hold up every pass.
+	refusal spec.Problems
 }
 
 // resolved is a reference and the value that it had.
@@ -56,15 +58,19 @@ func rebuild[T any](s *scope, last, next map[spec.UnitID]*build[T], settings str
 	if b == nil || b.settings != settings || !s.files.agrees(b.read) || slices.ContainsFunc(b.sources, moved) || !s.resolvesTo(b.references) {
 		s.files, s.references, s.fileSecrets = s.pass.files(), nil, nil
 		b = &build[T]{settings: settings}
-		b.value, b.fingerprint = run()
+		before := len(s.unit.Problems)
+		if b.value, b.fingerprint = run(); s.budgets.stopped {
+			b.refusal = slices.Clone(s.unit.Problems[before:])
+		}
 		b.read, b.references, b.secrets, b.sources = s.files.reading(), s.references, s.fileSecrets, s.sources
 	} else {
 		for _, use := range b.sources {
 			s.fetch(use.source, use.at)
 		}
+		s.report(b.refusal...)
 	}
 	s.unit.Secrets = append(s.unit.Secrets, b.secrets...)
-	if len(s.unit.Problems) == 0 && !s.blind && s.unit.Fetching == "" {
+	if (len(s.unit.Problems) == 0 || b.refusal != nil) && !s.blind && s.unit.Fetching == "" {
 		next[s.unit.ID] = b
 	}
 	return b
@@ -102,22 +108,30 @@ func (p *pass) decrypt(name string, data []byte, recipient string) *decrypted {
 	}
 	result := p.last.decrypted[key]
 	if result == nil || result.blind || result.problems != nil {
-		result = &decrypted{}
-		ring := p.options.Keyring
-		if recipient != "" {
-			ring = ring.Only(recipient)
-		}
-		var err error
-		result.File, err = ring.Decrypt(name, data)
-		if errors.Is(err, secrets.ErrNoKey) && p.options.KeyOptional {
-			p.warn(spec.Position{File: name}.Problemf("no key is at hand, so its values and its MAC were not checked"))
-			result.blind = true
-			result.File, err = secrets.Outline(name, data)
-		}
-		if failure, failed := errors.AsType[*secrets.Error](err); failed {
-			result.problems = spec.Problems{spec.Position{File: name, Line: failure.Line}.Problemf("%v", failure)}
-		}
+		result = p.decryptAnew(name, data, recipient)
 	}
 	p.next.decrypted[key] = result
+	return result
+}
+
+func (p *pass) decryptAnew(name string, data []byte, recipient string) *decrypted {
+	result := &decrypted{problems: checkEncrypted(name, data)}
+	if result.problems != nil {
+		return result
+	}
+	ring := p.options.Keyring
+	if recipient != "" {
+		ring = ring.Only(recipient)
+	}
+	var err error
+	result.File, err = ring.Decrypt(name, data)
+	if errors.Is(err, secrets.ErrNoKey) && p.options.KeyOptional {
+		p.warn(spec.Position{File: name}.Problemf("no key is at hand, so its values and its MAC were not checked"))
+		result.blind = true
+		result.File, err = secrets.Outline(name, data)
+	}
+	if failure, failed := errors.AsType[*secrets.Error](err); failed {
+		result.problems = spec.Problems{spec.Position{File: name, Line: failure.Line}.Problemf("%v", failure)}
+	}
 	return result
 }

@@ -1,22 +1,21 @@
 package render
 
 import (
-	"bytes"
+	"cmp"
+	"errors"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
-	"github.com/zclconf/go-cty/cty"
-
+	"github.com/windvane-dev/windvane/render/internal/tofu"
+	"github.com/windvane-dev/windvane/render/internal/worker"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
-// module is an OpenTofu root module, read as far as Windvane needs it.
+// module is an OpenTofu root module, with the local modules that it calls.
 type module struct {
+	tofu.Outline
 	dir    string
 	files  map[string]spec.File
 	broken bool
@@ -25,29 +24,9 @@ type module struct {
 	// sum is of a template's code.
 	sum string
 
-	variables     map[string]variable
-	locals        hcl.Attributes
-	outputs       []string
-	backend       *hcl.Block
-	hasVarsFile   bool
-	ownEncryption bool
-	usesPlanTime  bool
+	hasVarsFile bool
+	backends    map[string]ownSettings // by the fingerprint of the inputs
 }
-
-type variable struct {
-	fallback  hcl.Expression // its default
-	sensitive bool
-}
-
-var (
-	fileSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
-		{Type: "terraform"}, {Type: "locals"}, {Type: "module", LabelNames: []string{"name"}},
-		{Type: "variable", LabelNames: []string{"name"}}, {Type: "output", LabelNames: []string{"name"}},
-	}}
-	settingsSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
-		{Type: "backend", LabelNames: []string{"type"}}, {Type: "cloud"}, {Type: "encryption"},
-	}}
-)
 
 // location is a folder of the repo, or in kustomize's words one of another.
 type location struct{ text, token string }
@@ -71,41 +50,31 @@ func (s *scope) openLocation(l location, at spec.Position, patterns ...string) (
 	}
 	source.Password = strings.TrimSpace(l.token)
 	if fetched, ok := s.fetch(source, at); ok {
-		from = &files{tree: fetched.Tree, root: ".", origin: source, answers: map[probe]string{}}
+		from = foreignFiles(source, fetched)
 	}
 	return from, dir
 }
 
 // readModule collects a folder and the local modules that it calls, at any depth.
 func (s *scope) readModule(from *files, dir string, at spec.Position) *module {
-	m := &module{from: from, dir: path.Clean(dir), files: map[string]spec.File{}, variables: map[string]variable{}, locals: hcl.Attributes{}}
+	m := &module{from: from, dir: path.Clean(dir), files: map[string]spec.File{}, backends: map[string]ownSettings{}}
 	before := len(s.unit.Problems)
-	var read []string
-	var visit func(dir string, at spec.Position)
-	visit = func(dir string, at spec.Position) {
-		if slices.Contains(read, dir) || !s.addFiles(m, dir, at) {
-			return
+	read := map[string]bool{}
+	for calls := []tofu.Call{{Source: m.dir, At: at}}; len(calls) > 0; calls = calls[1:] {
+		dir := calls[0].Source
+		if read[dir] || !s.addFiles(m, dir, calls[0].At) {
+			continue
 		}
-		read = append(read, dir)
-		names, _ := from.list(dir)
-		names = slices.DeleteFunc(names, func(name string) bool { return !isConfiguration(name) })
-		if len(names) == 0 {
-			s.problemf(at, "%s has no .tf or .tofu files. Name the module's folder; to destroy a stack, remove it from the Cluster", from.show(dir))
+		read[dir] = true
+		outline := s.outline(m, dir, calls[0].At)
+		if dir == m.dir {
+			m.Outline = outline
 		}
-		for _, name := range names {
-			m.usesPlanTime = m.usesPlanTime || bytes.Contains(m.files[name].Content, []byte("plantimestamp("))
-			for _, block := range s.parseBlocks(name, m) {
-				if block.Type == "module" {
-					if source := constant(attribute(block, "source"), cty.String); source != cty.NilVal && isLocalSource(source.AsString()) {
-						visit(path.Join(dir, source.AsString()), spec.Position{File: from.show(name), Line: block.DefRange.Start.Line})
-					}
-				} else if dir == m.dir {
-					m.note(block)
-				}
-			}
+		m.UsesPlanTime = m.UsesPlanTime || outline.UsesPlanTime
+		for _, call := range outline.Calls {
+			calls = append(calls, tofu.Call{Source: path.Join(dir, call.Source), At: spec.Position{File: from.show(call.At.File), Line: call.At.Line}})
 		}
 	}
-	visit(m.dir, at)
 
 	for name := range m.files {
 		base := strings.TrimSuffix(path.Base(name), ".json")
@@ -118,12 +87,40 @@ func (s *scope) readModule(from *files, dir string, at spec.Position) *module {
 	return m
 }
 
-func isLocalSource(source string) bool {
-	return strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../")
+func (s *scope) outline(m *module, dir string, calledAt spec.Position) tofu.Outline {
+	configuration := m.configuration(dir)
+	if len(configuration) == 0 {
+		s.problemf(calledAt, "%s has no .tf or .tofu files. Name the module's folder; to destroy a stack, remove it from the Cluster", m.from.show(dir))
+		return tofu.Outline{}
+	}
+	outline, err := worker.OutlineModule(configuration)
+	if err != nil {
+		s.refuse(err, m.failure(dir, err))
+	}
+	for _, problem := range outline.Problems {
+		problem.At.File = m.from.show(problem.At.File)
+		s.report(problem)
+	}
+	return outline
 }
 
-func isConfiguration(name string) bool {
-	return !hidden(name) && hasExtension(strings.TrimSuffix(name, ".json"), ".tf", ".tofu")
+// configuration has the files of one folder that OpenTofu parses.
+func (m *module) configuration(dir string) tofu.Files {
+	found := tofu.Files{}
+	for name, file := range m.files {
+		if path.Dir(name) == dir && !hidden(name) && hasExtension(strings.TrimSuffix(name, ".json"), ".tf", ".tofu") {
+			found[name] = file.Content
+		}
+	}
+	return found
+}
+
+// failure is why a worker has not read a folder.
+func (m *module) failure(dir string, err error) spec.Problem {
+	if stopped, ok := errors.AsType[*worker.Stopped](err); ok {
+		return spec.Position{File: m.from.show(cmp.Or(stopped.At, dir))}.Problemf("reading the module %v", stopped)
+	}
+	return spec.Position{File: m.from.show(dir)}.Problemf("the module cannot be read: %v", err)
 }
 
 // addFiles adds a file or folder as it is: a SOPS file stays encrypted, because
@@ -131,90 +128,23 @@ func isConfiguration(name string) bool {
 func (s *scope) addFiles(m *module, name string, at spec.Position) bool {
 	scratch := func(name string) bool { return slices.Contains([]string{".terraform", ".git"}, path.Base(name)) }
 	names, err := m.from.walk(name, scratch, nil)
+	if err != nil {
+		s.problemf(at, "%v", err)
+		return false
+	}
 	for _, name := range names {
-		file := spec.File{Mode: 0o600}
+		if _, added := m.files[name]; added || !fs.ValidPath(name) {
+			continue
+		}
+		content, ok := s.read(m.from, name, at)
+		if !ok {
+			return false
+		}
+		file := spec.File{Content: content, Mode: 0o600}
 		if _, mode, _ := m.from.resolve(name); mode&0o100 != 0 {
 			file.Mode = 0o700
 		}
-		if err == nil && fs.ValidPath(name) {
-			file.Content, err = m.from.read(name)
-			m.files[name] = file
-		}
+		m.files[name] = file
 	}
-	if err != nil {
-		s.problemf(at, "%v", err)
-	}
-	return err == nil
-}
-
-func (s *scope) parseBlocks(name string, m *module) hcl.Blocks {
-	content := m.files[name].Content
-	var file *hcl.File
-	var diagnostics hcl.Diagnostics
-	if strings.HasSuffix(name, ".json") {
-		file, diagnostics = hcljson.Parse(content, name)
-	} else {
-		file, diagnostics = hclsyntax.ParseConfig(content, name, hcl.InitialPos)
-	}
-	if !diagnostics.HasErrors() {
-		var body *hcl.BodyContent
-		if body, _, diagnostics = file.Body.PartialContent(fileSchema); !diagnostics.HasErrors() {
-			return body.Blocks
-		}
-	}
-	// Later diagnostics mostly follow from the first.
-	first, at := diagnostics[0], spec.Position{File: m.from.show(name), Line: 1}
-	if first.Subject != nil {
-		at.Line = first.Subject.Start.Line
-	}
-	s.problemf(at, "%s: %s", first.Summary, first.Detail)
-	return nil
-}
-
-// note takes in a block of the root module. OpenTofu reports any that is wrong.
-func (m *module) note(block *hcl.Block) {
-	switch block.Type {
-	case "output":
-		m.outputs = append(m.outputs, block.Labels[0])
-	case "variable":
-		// An override file may declare a variable again, with fewer attributes.
-		v := m.variables[block.Labels[0]]
-		if fallback := attribute(block, "default"); fallback != nil {
-			v.fallback = fallback
-		}
-		v.sensitive = v.sensitive || constant(attribute(block, "sensitive"), cty.Bool) == cty.True
-		m.variables[block.Labels[0]] = v
-	case "locals":
-		attributes, _ := block.Body.JustAttributes()
-		for name, local := range attributes {
-			m.locals[name] = local
-		}
-	case "terraform":
-		settings, _, _ := block.Body.PartialContent(settingsSchema)
-		for _, inner := range settings.Blocks {
-			if inner.Type == "encryption" {
-				m.ownEncryption = true
-			} else if m.backend == nil || strings.Contains(path.Base(inner.DefRange.Filename), "override.") {
-				m.backend = inner
-			}
-		}
-	}
-}
-
-func attribute(block *hcl.Block, name string) hcl.Expression {
-	content, _, _ := block.Body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: name}}})
-	if found := content.Attributes[name]; found != nil {
-		return found.Expr
-	}
-	return nil
-}
-
-// constant returns cty.NilVal unless the expression is a literal of the type.
-func constant(expression hcl.Expression, want cty.Type) cty.Value {
-	if expression != nil {
-		if value, diagnostics := expression.Value(nil); !diagnostics.HasErrors() && !value.IsNull() && value.Type().Equals(want) {
-			return value
-		}
-	}
-	return cty.NilVal
+	return true
 }

@@ -22,7 +22,7 @@ func (p *pass) renderPinned(head *cluster, settled *spec.DesiredCluster, tree fs
 	if written == nil {
 		written = own.clusters[settled.RenamedFrom]
 	}
-	if settled.Loose = own.looseProblems.Sorted(); written == nil {
+	if settled.Loose = abridge(own.looseProblems); written == nil {
 		return settled
 	}
 

@@ -34,8 +34,8 @@ func (s *scope) checkAfter(after spec.After, at spec.Position) {
 			s.problemf(at, "unknown Cluster %q%s", name, s.pass.suggest("Cluster", name))
 			continue
 		}
-		if circle := s.pass.pathByAfter(upstream, s.cluster, []string{s.cluster.Name}); circle != nil {
-			s.problemf(at, "these clusters come after each other in a circle: %s. Remove one link", strings.Join(circle, " -> "))
+		if circle := s.pass.pathByAfter(upstream, s.cluster, map[*cluster]bool{}); circle != nil {
+			s.problemf(at, "these clusters come after each other in a circle: %s. Remove one link", s.cluster.Name+" -> "+strings.Join(circle, " -> "))
 		}
 		for app := range upstream.apps {
 			apps = append(apps, app)
@@ -52,17 +52,18 @@ func (s *scope) checkAfter(after spec.After, at spec.Position) {
 }
 
 // pathByAfter returns the names along which one cluster comes after another, or nil.
-func (p *pass) pathByAfter(from, to *cluster, chain []string) []string {
+func (p *pass) pathByAfter(from, to *cluster, seen map[*cluster]bool) []string {
 	if from == to {
-		return append(chain, to.Name)
+		return []string{to.Name}
 	}
-	if from == nil || slices.Contains(chain, from.Name) {
+	if from == nil || seen[from] {
 		return nil
 	}
+	seen[from] = true
 	trial := &scope{pass: p, cluster: from, unit: &spec.Unit{}}
 	for name := range trial.substitute(from.spec.Get("after", "clusters")).Scalars() {
-		if found := p.pathByAfter(p.clusters[name.Text], to, append(slices.Clone(chain), from.Name)); found != nil {
-			return found
+		if found := p.pathByAfter(p.clusters[name.Text], to, seen); found != nil {
+			return append([]string{from.Name}, found...)
 		}
 	}
 	return nil

@@ -2,11 +2,11 @@ package render
 
 import (
 	"cmp"
-	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/internal/node"
 	"github.com/windvane-dev/windvane/render/spec"
 	"github.com/windvane-dev/windvane/secrets"
@@ -39,22 +39,37 @@ func (r reference) follow(n *node.Node, path []string) (*node.Node, spec.Problem
 	return n, nil
 }
 
-func (s *scope) resolve(name string, at spec.Position) (*node.Node, spec.Problems) {
-	r := reference{name, at}
-	switch path := strings.Split(name, "."); {
-	case path[0] == "cluster" && len(path) > 1:
-		labels := &node.Node{Kind: node.Map}
-		for _, key := range slices.Sorted(maps.Keys(s.cluster.Labels)) {
-			labels = labels.With(key, node.Text(s.cluster.Labels[key], at))
+// resolve is a [node.Resolver]. Once the unit's references are past a limit, each has that one problem.
+func (s *scope) resolve(name string, at spec.Position) (value *node.Node, problems spec.Problems) {
+	if s.budgets.overdrawn != nil {
+		return nil, s.budgets.overdrawn
+	}
+	budget := &s.budgets.referred
+	err := cmp.Or(limit.Check(limit.Name, len(name)), limit.Check(limit.Depth, len(s.resolving)), budget.Spend(limit.References, 1))
+	if err == nil {
+		if value, problems = s.lookUp(reference{name, at}); problems != nil {
+			return nil, problems
 		}
-		return r.follow((*node.Node)(nil).With("name", node.Text(s.cluster.writtenName, at)).With("labels", labels), path[1:])
+		err = value.Extent().Spend(budget)
+	}
+	if err != nil {
+		s.budgets.overdrawn = spec.Problems{s.overBudget("${{ "+name+" }}", at, err)}
+		return nil, s.budgets.overdrawn
+	}
+	return value, nil
+}
+
+func (s *scope) lookUp(r reference) (*node.Node, spec.Problems) {
+	switch path := strings.Split(r.name, "."); {
+	case path[0] == "cluster" && len(path) > 1:
+		return r.follow(s.cluster.self, path[1:])
 	case path[0] == "vars" && len(path) > 1:
 		return s.variable(r, path[1:])
 	case path[0] == "secrets" && len(path) > 1:
 		return s.secret(r, path[1], path[2:])
 	case path[0] == "credentials" && len(path) > 1:
 		return s.credential(r, strings.Join(path[1:], "."))
-	case s.addOn != nil && at == s.addOn.at && len(path) > 1 && slices.Contains([]string{"settings", "built", "mirror"}, path[0]):
+	case s.addOn != nil && r.at == s.addOn.at && len(path) > 1 && slices.Contains([]string{"settings", "built", "mirror"}, path[0]):
 		return s.entryReference(r, path[0], path[1:])
 	case path[0] == "stacks" && len(path) > 2:
 		return s.output(r, s.cluster.Name, path[1], path[2:])
@@ -76,13 +91,17 @@ func (s *scope) variable(r reference, path []string) (*node.Node, spec.Problems)
 		}
 		n, path = child, rest
 	}
-	if slices.Contains(s.resolving, n) {
-		return r.fail("this var refers to itself. Break the circle")
+	return s.expand(r, "var", n, n, path)
+}
+
+// expand resolves the references in a var or a setting, which is told from others by how it is written, and goes down a path.
+func (s *scope) expand(r reference, kind string, written, value *node.Node, path []string) (*node.Node, spec.Problems) {
+	if slices.Contains(s.resolving, written) {
+		return r.fail("this %s refers to itself. Break the circle", kind)
 	}
-	s.resolving = append(s.resolving, n)
-	value, problems := node.Substitute(n, s.resolve)
-	s.resolving = s.resolving[:len(s.resolving)-1]
-	if len(problems) > 0 {
+	s.resolving = append(s.resolving, written)
+	value, problems := node.Substitute(value, s.resolve)
+	if s.resolving = s.resolving[:len(s.resolving)-1]; len(problems) > 0 {
 		return nil, problems
 	}
 	return r.follow(value, path)

@@ -1,5 +1,8 @@
 // Package render turns the files of a cluster repo into desired state. It reads
 // only the tree that it is handed, and builds again only what a change touched.
+//
+// Helm, kustomize and the parser of modules run in a second process of the calling
+// program, which is ended if it passes a limit. That process never reaches main.
 package render
 
 import (
@@ -130,7 +133,8 @@ func (r *Renderer) Render(tree fs.FS, known Known) *spec.Fleet {
 	}
 	p.checkGraph()
 	p.reportUnused()
-	p.fleet.Loose = p.looseProblems.Sorted()
+	p.makeProblemsFit()
+	p.fleet.Loose = abridge(p.looseProblems)
 	for _, desired := range atHead {
 		desired.Loose = p.fleet.Loose
 	}

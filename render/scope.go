@@ -27,6 +27,7 @@ type scope struct {
 	implied      []dependencyUse // those that nobody wrote, which give way to a circle
 	needAt       map[spec.UnitID]spec.Position
 	resolving    []*node.Node // the vars under way
+	budgets      budgets
 	// blind is set once a value was used that could not be decrypted or fetched.
 	blind bool
 }
@@ -56,7 +57,9 @@ func (s *scope) need(id spec.UnitID, at spec.Position) {
 func (s *scope) substitute(n *node.Node) *node.Node {
 	result, problems := node.Substitute(n, func(name string, at spec.Position) (*node.Node, spec.Problems) {
 		value, problems := s.resolve(name, at)
-		s.references = append(s.references, resolved{name, at, value.JSON()})
+		if s.budgets.overdrawn == nil {
+			s.references = append(s.references, resolved{name, at, value.JSON()})
+		}
 		return value, problems
 	})
 	s.report(problems...)

@@ -104,14 +104,6 @@ func (s *scope) entryReference(r reference, kind string, path []string) (*node.N
 		if written == nil {
 			return r.fail("%s has no such setting%s", a.name, spec.Suggest(path[0], slices.Collect(maps.Keys(a.Settings))))
 		}
-		if slices.Contains(s.resolving, written) {
-			return r.fail("this setting refers to itself. Break the circle")
-		}
-		s.resolving = append(s.resolving, written)
-		value, problems := node.Substitute(cmp.Or(a.given(path[0]), written.PlacedAt(a.at)), s.resolve)
-		if s.resolving = s.resolving[:len(s.resolving)-1]; len(problems) > 0 {
-			return nil, problems
-		}
-		return r.follow(value, path[1:])
+		return s.expand(r, "setting", written, cmp.Or(a.given(path[0]), written.PlacedAt(a.at)), path[1:])
 	}
 }

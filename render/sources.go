@@ -2,13 +2,14 @@ package render
 
 import (
 	"cmp"
+	"io/fs"
 	"net/url"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
-	"testing/fstest"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/spec"
 	"github.com/windvane-dev/windvane/secrets"
 )
@@ -37,6 +38,10 @@ func (s *scope) fetch(source spec.Source, at spec.Position) (spec.Fetched, bool)
 		return spec.Fetched{}, false
 	case s.tenant != nil:
 		source.Tenant = s.tenant.Name
+	}
+	isNew := !slices.ContainsFunc(s.sources, func(use sourceUse) bool { return use.source == source })
+	if isNew && !s.spend(&s.budgets.read, source.Location(), at, one(limit.Sources)) {
+		return spec.Fetched{}, false
 	}
 	if !slices.Contains(s.pass.fleet.Sources, source) {
 		s.pass.fleet.Sources = append(s.pass.fleet.Sources, source)
@@ -82,8 +87,19 @@ func (b appBuilder) openSource() (appBuilder, bool) {
 	return b.reading(spec.Source{Kind: spec.SourceGit, URL: b.release.Source.Repo, Ref: b.release.Source.Ref}, b.resolved.Where("source"))
 }
 
-// remoteFile is the name of a downloaded file, in a tree of its own.
-const remoteFile = "file.yaml"
+// downloadName is that of a file from the web. A generator takes it for the file's key.
+func downloadName(source spec.Source) string {
+	address, _, _ := strings.Cut(source.URL, "?")
+	if name := path.Base(address); name != "." && fs.ValidPath(name) {
+		return name
+	}
+	return "file"
+}
+
+func download(address string) (spec.Source, string) {
+	source := spec.Source{Kind: spec.SourceFile, URL: address}
+	return source, downloadName(source)
+}
 
 // reading returns a builder that reads another repo, or a file from the web. The
 // App's token goes to every repo on its source's server.
@@ -92,16 +108,15 @@ func (b appBuilder) reading(source spec.Source, at spec.Position) (appBuilder, b
 		source.Password = strings.TrimSpace(own.Token)
 	}
 	fetched, ok := b.fetch(source, at)
-	b.foreign = &files{tree: fetched.Tree, root: ".", origin: source, answers: map[probe]string{}}
-	if source.Kind == spec.SourceFile {
-		b.foreign.tree = fstest.MapFS{remoteFile: {Data: fetched.Content}}
-	}
+	b.foreign = foreignFiles(source, fetched)
 	return b, ok
 }
 
 var (
 	// remote matches what kustomize would download, or run git for.
 	remote = regexp.MustCompile(`(?i)^(git::|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]*@|github\.com[/:])`)
+
+	bareGitHub = regexp.MustCompile(`(?i)^github\.com[/:]`)
 
 	// repoEnds are tried in order, to tell a repo from the folder in it.
 	repoEnds = []*regexp.Regexp{
@@ -117,9 +132,7 @@ var (
 func parseRemote(entry string) (spec.Source, string) {
 	address, rawQuery, _ := strings.Cut(strings.TrimPrefix(entry, "git::"), "?")
 	query, _ := url.ParseQuery(rawQuery) // what can be read of it counts
-	if lower := strings.ToLower(address); strings.HasPrefix(lower, "github.com") {
-		address = "https://github.com/" + address[len("github.com/"):]
-	}
+	address = bareGitHub.ReplaceAllLiteralString(address, "https://github.com/")
 	source := spec.Source{Kind: spec.SourceGit, URL: address, Ref: cmp.Or(query.Get("ref"), query.Get("version"))}
 	var parts []string
 	for _, end := range repoEnds {
@@ -128,7 +141,7 @@ func parseRemote(entry string) (spec.Source, string) {
 		}
 	}
 	if parts == nil && query.Get("ref") == "" && strings.HasPrefix(entry, "http") && hasExtension(address, ".yaml", ".yml", ".json") {
-		return spec.Source{Kind: spec.SourceFile, URL: entry}, remoteFile
+		return download(entry)
 	}
 	if parts == nil {
 		parts = ownerAndName.FindStringSubmatch(address)

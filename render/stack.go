@@ -34,16 +34,15 @@ func (s *scope) renderStack() {
 		s.substitute(written.Get("inputs"))
 		return
 	}
-	s.pass.outputs[s.unit.ID] = m.outputs
+	s.pass.outputs[s.unit.ID] = m.Outputs
 
-	desired := &spec.DesiredStack{Module: m.dir, Env: access.Env, PlanEnv: access.PlanEnv, OwnEncryption: m.ownEncryption, UsesPlanTime: m.usesPlanTime}
+	desired := &spec.DesiredStack{Module: m.dir, Env: access.Env, PlanEnv: access.PlanEnv, OwnEncryption: m.OwnEncryption, UsesPlanTime: m.UsesPlanTime}
 	if stack.Workspace != "default" {
 		desired.Workspace = stack.Workspace
 	}
 	s.fillInputs(desired, m, shared.Get("inputs"), written.Get("inputs"), s.unit.At)
-	if m.backend != nil {
-		desired.Backend = m.resolveBackend(stack.Backend, desired)
-	} else if desired.Workspace != "" || len(stack.Backend) > 0 {
+	desired.Backend = s.resolveBackend(m, stack.Backend, desired)
+	if m.Backend == "" && (desired.Workspace != "" || len(stack.Backend) > 0) {
 		s.problemf(s.unit.At, "workspace and backend are for a module with its own backend block, and %s has none. Remove them: each stack gets a state of its own", m.dir)
 	}
 	s.unit.Fingerprint = fingerprint([]string{fingerprint(desired), sum})
@@ -151,12 +150,12 @@ func (s *scope) fillInputs(desired *spec.DesiredStack, m *module, shared, own *n
 		s.problemf(own.At, "inputs cannot be one reference. Write its keys out")
 		return
 	}
-	declared := slices.Sorted(maps.Keys(m.variables))
+	declared := slices.Sorted(maps.Keys(m.Variables))
 	desired.Inputs = map[string]json.RawMessage{}
 	given := node.Merge(shared, own)
 	unset := slices.DeleteFunc(slices.Clone(declared), func(name string) bool { return given.Get(name) != nil || slices.Contains(reserved, name) })
 	for key, value := range given.Fields() {
-		variable, known := m.variables[key.Text]
+		variable, known := m.Variables[key.Text]
 		if taken := slices.Contains(reserved, key.Text); !known || taken {
 			if own.Get(key.Text) != nil && taken {
 				s.problemf(key.At, "Windvane sets the variable %q itself. Remove it", key.Text)
@@ -170,10 +169,10 @@ func (s *scope) fillInputs(desired *spec.DesiredStack, m *module, shared, own *n
 		}
 		before := len(s.unit.Secrets)
 		desired.Inputs[key.Text] = s.substitute(value).JSON()
-		desired.ExposesSecrets = desired.ExposesSecrets || len(s.unit.Secrets) > before && !variable.sensitive
+		desired.ExposesSecrets = desired.ExposesSecrets || len(s.unit.Secrets) > before && !variable.Sensitive
 	}
 	for _, name := range declared {
-		if m.variables[name].fallback == nil && desired.Inputs[name] == nil && !m.hasVarsFile && !slices.Contains(reserved, name) {
+		if !m.Variables[name].HasDefault && desired.Inputs[name] == nil && !m.hasVarsFile && !slices.Contains(reserved, name) {
 			s.problemf(at, "the module %s needs the variable %q. Set it under inputs", m.from.show(m.dir), name)
 		}
 	}

@@ -126,12 +126,12 @@ func (s *scope) readPart(use templateUse) *module {
 		return nil
 	}
 	for _, name := range use.needs {
-		if _, declared := m.variables[name]; !declared {
+		if _, declared := m.Variables[name]; !declared {
 			s.problemf(use.at, "%s has no variable %q, which a template's %s module is given. Declare it", from.show(dir), name, use.folder)
 		}
 	}
 	for _, name := range use.gives {
-		if !slices.Contains(m.outputs, name) {
+		if !slices.Contains(m.Outputs, name) {
 			s.problemf(use.at, "%s has no output %q, which a template's %s module has to give. Declare it", from.show(dir), name, use.folder)
 		}
 	}
@@ -156,13 +156,11 @@ func (s *scope) moduleFor(use templateUse, m *module) *spec.Module {
 		return spec.Provider{Env: s.environment(provider.spec.Get("env"), "spec.env"), PlanEnv: s.environment(provider.spec.Get("planEnv"), "spec.planEnv")}, true
 	})
 	desired := &spec.Module{Provider: name, DesiredStack: spec.DesiredStack{
-		Module: m.dir, Env: access.Env, PlanEnv: access.PlanEnv, OwnEncryption: m.ownEncryption, UsesPlanTime: m.usesPlanTime,
+		Module: m.dir, Env: access.Env, PlanEnv: access.PlanEnv, OwnEncryption: m.OwnEncryption, UsesPlanTime: m.UsesPlanTime,
 	}}
 	s.fillInputs(&desired.DesiredStack, m, s.provider(name, use.at).Get("inputs"), use.inputs, use.provider.At, use.gets...)
-	if m.backend != nil {
-		desired.Backend = m.resolveBackend(nil, &desired.DesiredStack)
-	}
-	desired.Takes = slices.DeleteFunc(slices.Sorted(maps.Keys(m.variables)), func(name string) bool { return !slices.Contains(use.gets, name) })
+	desired.Backend = s.resolveBackend(m, nil, &desired.DesiredStack)
+	desired.Takes = slices.DeleteFunc(slices.Sorted(maps.Keys(m.Variables)), func(name string) bool { return !slices.Contains(use.gets, name) })
 	desired.Sum = fingerprint([]string{m.sum, fingerprint(desired.Inputs)})
 	return desired
 }

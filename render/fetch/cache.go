@@ -53,11 +53,16 @@ func (c cache) open(source spec.Source, e entry) (fetched spec.Fetched, err erro
 	return fetched, nil
 }
 
-func (c cache) fill(ctx context.Context, source spec.Source, f found) (spec.Fetched, error) {
+// stage makes a folder for what is under way, which the caller removes.
+func (c cache) stage() (string, error) {
 	if err := os.MkdirAll(string(c), 0o700); err != nil {
-		return spec.Fetched{}, err
+		return "", err
 	}
-	staging, err := os.MkdirTemp(string(c), "new-")
+	return os.MkdirTemp(string(c), "new-")
+}
+
+func (c cache) fill(ctx context.Context, source spec.Source, f found) (spec.Fetched, error) {
+	staging, err := c.stage()
 	if err != nil {
 		return spec.Fetched{}, err
 	}

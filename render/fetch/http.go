@@ -1,7 +1,9 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -14,11 +16,9 @@ import (
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/errcode"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/spec"
 )
-
-// sizeLimit bounds a chart, a file or a repository's index.
-const sizeLimit = 256 << 20
 
 // refusal is an answer that is no success.
 type refusal int
@@ -27,43 +27,62 @@ func (r refusal) Error() string {
 	return fmt.Sprint("the server answered ", int(r), " ", http.StatusText(int(r)))
 }
 
-// get sends the source's credentials to the source's own server alone. It
-// returns no content if the address still has the tag.
-func (f *Fetcher) get(ctx context.Context, source spec.Source, address, tag string) (content []byte, newTag string, err error) {
+// get sends the source's credentials to the source's own server alone. The caller
+// closes the answer, which has no content if a header has asked only for a change.
+func (f *Fetcher) get(ctx context.Context, source spec.Source, address string, header http.Header) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
+	request.Header = header
 	request.Header.Set("User-Agent", "windvane")
 	if source.Username+source.Password != "" && spec.SameServer(address, source.URL) {
 		request.SetBasicAuth(source.Username, source.Password)
 	}
-	if tag != "" {
-		request.Header.Set("If-None-Match", tag)
-	}
 	response, err := f.http.Do(request)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	defer response.Body.Close()
-	if response.StatusCode == http.StatusNotModified && tag != "" {
-		return nil, tag, nil
-	} else if response.StatusCode != http.StatusOK {
-		return nil, "", refusal(response.StatusCode)
+	if status := response.StatusCode; status != http.StatusOK && (status != http.StatusNotModified || header.Get("If-None-Match") == "") {
+		response.Body.Close()
+		return nil, refusal(status)
 	}
-	content, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, sizeLimit))
-	return content, response.Header.Get("ETag"), err
+	return response, nil
+}
+
+// save writes an answer to a file, and returns its digest.
+func save(response *http.Response, most *limit.Limit, path string) (digest string, err error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return "", err
+	}
+	hash, size := sha256.New(), response.ContentLength
+	if size <= most.Max {
+		size, err = io.Copy(io.MultiWriter(file, hash), io.LimitReader(response.Body, most.Max+1))
+	}
+	if exceeded := limit.Check(most, size); exceeded != nil {
+		err = fmt.Errorf("it %w", exceeded)
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil)), cmp.Or(err, file.Close())
 }
 
 func (f *Fetcher) download(ctx context.Context, source spec.Source, address, digest, path string) error {
-	content, _, err := f.get(ctx, source, address, "")
+	header := http.Header{}
+	if source.Kind == spec.SourceChart {
+		// Some servers call a .tgz a tar that is encoded by gzip, which Go would then undo.
+		header.Set("Accept-Encoding", "identity")
+		header.Set("Accept", "application/gzip,application/octet-stream")
+	}
+	response, err := f.get(ctx, source, address, header)
 	if err != nil {
 		return err
 	}
-	if digest != "" && digestOf(content) != strings.TrimPrefix(digest, "sha256:") {
+	defer response.Body.Close()
+	saved, err := save(response, limit.FileSize, path)
+	if err == nil && digest != "" && saved != strings.TrimPrefix(digest, "sha256:") {
 		return errors.New("the archive does not match its digest in index.yaml. Tell whoever keeps the repository")
 	}
-	return os.WriteFile(path, content, 0o600)
+	return err
 }
 
 // explain adds the next step, where there is a usual one.

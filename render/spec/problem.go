@@ -63,6 +63,9 @@ func Suggest(name string, known []string) string {
 	known = slices.Compact(slices.Sorted(slices.Values(known)))
 	nearest, least := "", len(name)/3+2
 	for _, candidate := range known {
+		if max(len(name)-len(candidate), len(candidate)-len(name)) >= least {
+			continue
+		}
 		if distance := levenshtein.Distance(strings.ToLower(name), strings.ToLower(candidate), nil); distance < least {
 			nearest, least = candidate, distance
 		}

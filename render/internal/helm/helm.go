@@ -3,53 +3,26 @@
 package helm
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
-	"sort"
 	"strings"
 	"text/template"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
-	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
-	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/yaml"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/spec"
 )
-
-// Files are a chart's, by their paths in it.
-type Files map[string][]byte
-
-// Unpack reads a chart's archive.
-func Unpack(packed []byte) (Files, error) {
-	read, err := archive.LoadArchiveFiles(bytes.NewReader(packed))
-	files := Files{}
-	for _, file := range read {
-		files[file.Name] = file.Data
-	}
-	return files, err
-}
-
-// Load makes a chart of the files. Rendering changes a chart, so each takes its own.
-func (f Files) Load() (*chart.Chart, error) {
-	var buffered []*archive.BufferedFile
-	for _, name := range slices.Sorted(maps.Keys(f)) {
-		buffered = append(buffered, &archive.BufferedFile{Name: name, Data: f[name]})
-	}
-	return loader.LoadFiles(buffered)
-}
 
 // Release is a chart and what it is installed with.
 type Release struct {
@@ -61,17 +34,51 @@ type Release struct {
 }
 
 // Template returns the chart's manifests and CRDs. With no KubeVersion it assumes
-// what `helm template` does, and any APIVersions on top of that.
-func (r Release) Template(cluster spec.ChartContext) (manifests spec.Manifests, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the chart crashes Helm: %v", cause)
-		}
-	}()
-	loaded, err := r.Files.Load()
+// what `helm template` does, and any APIVersions on top of that. It tells note of
+// each template and schema before it is run.
+func (r Release) Template(cluster spec.ChartContext, note func(file string)) (spec.Manifests, error) {
+	loaded, err := r.Files.load()
 	if err != nil {
 		return nil, err
 	}
+	for file := range templates(loaded) {
+		if !strings.HasPrefix(path.Base(file.Name), "_") {
+			file.Data = append([]byte("{{windvane .}}"), file.Data...)
+		}
+	}
+	top, err := r.topValues(loaded, cluster)
+	if err != nil {
+		return nil, err
+	}
+	if merged, err := top.Table("Values"); err == nil {
+		if err := checkSchemas(loaded, merged, note); err != nil {
+			return nil, err
+		}
+	}
+	var lookups limit.Budget
+	functions := template.FuncMap{"lookup": lookupIn(cluster, &lookups), "windvane": announce(note)}
+	manifests, err := engine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(context.Background(), loaded, top)
+	if lookups.Err != nil {
+		return nil, lookups.Err
+	} else if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(manifests, func(name, text string) bool {
+		return strings.HasSuffix(name, "NOTES.txt") || strings.TrimSpace(text) == ""
+	})
+	maps.Copy(manifests, r.crds(loaded))
+	var output limit.Budget
+	for _, name := range slices.Sorted(maps.Keys(manifests)) {
+		if err := output.Spend(limit.Text, len(manifests[name])); err != nil {
+			note(name)
+			return nil, err
+		}
+	}
+	return manifests, nil
+}
+
+// topValues are what a template has as its dot. It leaves out the sub-charts that they turn off.
+func (r Release) topValues(loaded *chart.Chart, cluster spec.ChartContext) (common.Values, error) {
 	capabilities, err := capabilitiesFor(loaded, cluster)
 	if err != nil {
 		return nil, err
@@ -87,27 +94,22 @@ func (r Release) Template(cluster spec.ChartContext) (manifests spec.Manifests, 
 	if err := chartutil.ProcessDependencies(loaded, values); err != nil {
 		return nil, err
 	}
+	// Helm installs crds/ before it asks the cluster for its APIs.
+	if mentions(loaded, "APIVersions") {
+		capabilities.APIVersions = slices.Concat(capabilities.APIVersions, servedBy(r.crds(loaded)))
+	}
 	options := common.ReleaseOptions{Name: r.Name, Namespace: r.Namespace, Revision: cluster.Revision, IsInstall: !cluster.Upgrade, IsUpgrade: cluster.Upgrade}
-	top, err := commonutil.ToRenderValuesWithSchemaValidation(loaded, values, options, capabilities, true)
-	if err != nil {
-		return nil, err
-	}
-	if merged, err := top.Table("Values"); err == nil {
-		if err := checkSchemas(loaded, merged); err != nil {
-			return nil, err
-		}
-	}
-	manifests, err = engine.Engine{CustomTemplateFuncs: template.FuncMap{"lookup": lookupIn(cluster)}}.RenderWithContext(context.Background(), loaded, top)
-	if err != nil {
-		return nil, err
-	}
-	maps.DeleteFunc(manifests, func(name, text string) bool { return path.Base(name) == "NOTES.txt" || strings.TrimSpace(text) == "" })
+	return commonutil.ToRenderValuesWithSchemaValidation(loaded, values, options, capabilities, true)
+}
+
+func (r Release) crds(loaded *chart.Chart) spec.Manifests {
+	crds := spec.Manifests{}
 	for _, crd := range loaded.CRDObjects() {
 		if !r.SkipCRDs {
-			manifests[crd.Filename] = string(crd.File.Data)
+			crds[crd.Filename] = string(crd.File.Data)
 		}
 	}
-	return manifests, nil
+	return crds
 }
 
 func capabilitiesFor(loaded *chart.Chart, cluster spec.ChartContext) (*common.Capabilities, error) {
@@ -127,11 +129,14 @@ func capabilitiesFor(loaded *chart.Chart, cluster spec.ChartContext) (*common.Ca
 	return capabilities, nil
 }
 
-func lookupIn(cluster spec.ChartContext) func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+func lookupIn(cluster spec.ChartContext, budget *limit.Budget) func(apiVersion, kind, namespace, name string) (map[string]any, error) {
 	return func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+		if err := budget.Spend(limit.Lookups, 1); err != nil {
+			return nil, err
+		}
 		object := map[string]any{}
 		found, err := cluster.Lookup(apiVersion, kind, namespace, name)
-		if err == nil && found != nil {
+		if err == nil && len(found) > 0 {
 			// As in Helm, a whole number is an integer.
 			err = kubejson.Unmarshal(found, &object)
 		}
@@ -139,43 +144,17 @@ func lookupIn(cluster spec.ChartContext) func(apiVersion, kind, namespace, name 
 	}
 }
 
-var apiName = regexp.MustCompile(`"([a-z0-9.-]+/v\d\w*(?:/\w+)?)"`)
-
-// MentionedAPIs lists what looks like an API version in the chart's templates.
-func MentionedAPIs(loaded *chart.Chart) (names []string) {
-	for _, file := range loaded.Templates {
-		for _, match := range apiName.FindAllSubmatch(file.Data, -1) {
-			names = append(names, string(match[1]))
+// announce is called at the start of each template, as the engine does not say
+// which one it is at. One that is included still has the name of the outer one in its dot.
+func announce(note func(file string)) func(dot any) string {
+	last := ""
+	return func(dot any) string {
+		top, _ := dot.(common.Values)
+		current, _ := top["Template"].(common.Values)
+		if name, _ := current["Name"].(string); name != "" && name != last {
+			last = name
+			note(name)
 		}
+		return ""
 	}
-	for _, sub := range loaded.Dependencies() {
-		names = append(names, MentionedAPIs(sub)...)
-	}
-	return names
-}
-
-// Documents reads one template's output as Helm does, and returns a stream of JSON.
-func Documents(text string) (stream []byte, err error) {
-	// YAML takes a lone CR for a line's end, and Helm does not: it would drop documents.
-	split := releaseutil.SplitManifests(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text))
-	order := releaseutil.BySplitManifestsOrder(slices.Collect(maps.Keys(split)))
-	sort.Sort(order)
-	for _, key := range order {
-		document, err := yaml.YAMLToJSON([]byte(split[key] + "\n"))
-		if err != nil {
-			return nil, err
-		}
-		if string(document) != "null" {
-			stream = append(append(stream, document...), '\n')
-		}
-	}
-	return stream, nil
-}
-
-// InstallRank orders kinds as Helm installs them.
-func InstallRank(kind string) int {
-	if i := slices.Index(releaseutil.InstallOrder, kind); i >= 0 {
-		return i
-	}
-	return len(releaseutil.InstallOrder)
 }

@@ -15,9 +15,10 @@ import (
 
 // checkSchemas stands in for Helm's own check, which reads any file or URL that a
 // schema refers to. Here such a schema is passed over.
-func checkSchemas(loaded *chart.Chart, values common.Values) error {
+func checkSchemas(loaded *chart.Chart, values common.Values, note func(file string)) error {
 	var errs []error
 	if loaded.Schema != nil {
+		note(loaded.ChartFullPath() + "/values.schema.json")
 		if err := checkSchema(loaded.Schema, values); err != nil && !errors.As(err, new(*jsonschema.LoadURLError)) {
 			_, faults, _ := strings.Cut(err.Error(), "\n")
 			errs = append(errs, fmt.Errorf("the values do not fit the values.schema.json of %s: %s. Correct them",
@@ -26,7 +27,7 @@ func checkSchemas(loaded *chart.Chart, values common.Values) error {
 	}
 	for _, sub := range loaded.Dependencies() {
 		if own, err := values.Table(sub.Name()); err == nil {
-			errs = append(errs, checkSchemas(sub, own))
+			errs = append(errs, checkSchemas(sub, own, note))
 		}
 	}
 	return errors.Join(errs...)

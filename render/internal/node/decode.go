@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -39,7 +40,7 @@ func (d *decoder) decode(n *Node, path string, target reflect.Value) {
 		*raw = n.JSON()
 		return
 	}
-	if n.Absent() || n.Opaque {
+	if n.Absent() || n.Opaque || len(d.problems) > limit.Problems {
 		return
 	}
 	if target.Kind() == reflect.Pointer {
@@ -151,7 +152,7 @@ func (d *decoder) fillStruct(n *Node, path string, target reflect.Value) {
 	for key, value := range n.Fields() {
 		if index, known := fields[key.Text]; known {
 			d.decode(value, path+key.Text, target.FieldByIndex(index))
-		} else {
+		} else if len(d.problems) <= limit.Problems {
 			d.problems = append(d.problems, key.At.Problemf("unknown field %q%s%s", key.Text, where, spec.Suggest(key.Text, slices.Collect(maps.Keys(fields)))))
 		}
 	}

@@ -3,6 +3,7 @@ package node
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -85,19 +86,19 @@ func appendString(out []byte, text string) []byte {
 // YAML encodes documents so that any parser reads each scalar as it would have
 // read the original.
 func YAML(documents ...*Node) ([]byte, error) {
-	if len(documents) == 0 {
-		return nil, nil
-	}
 	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	for _, document := range documents {
-		if err := encoder.Encode(document.yaml()); err != nil {
+	for i, document := range documents {
+		if i > 0 {
+			out.WriteString("---\n")
+		}
+		// An encoder keeps all that it has been given.
+		encoder := yaml.NewEncoder(&out)
+		encoder.SetIndent(2)
+		if err := errors.Join(encoder.Encode(document.yaml()), encoder.Close()); err != nil {
 			return nil, err
 		}
 	}
-	err := encoder.Close()
-	return out.Bytes(), err
+	return out.Bytes(), nil
 }
 
 func (n *Node) yaml() *yaml.Node {

@@ -13,34 +13,44 @@ import (
 // ParseJSON reads a stream of JSON values. YAML parsers reject some valid JSON,
 // such as escaped surrogate pairs.
 func ParseJSON(file string, data []byte) ([]*Node, spec.Problems) {
+	documents, problems, _ := parseJSON(file, data)
+	return documents, problems
+}
+
+func parseJSON(file string, data []byte) (documents []*Node, problems spec.Problems, counted tally) {
 	p := jsonParser{Decoder: json.NewDecoder(bytes.NewReader(data)), data: data, at: spec.Position{File: file, Line: 1}}
 	p.UseNumber()
-	var documents []*Node
 	for p.More() || len(bytes.TrimSpace(data[p.InputOffset():])) > 0 {
-		document, err := p.value()
-		if problem, located := errors.AsType[spec.Problem](err); located {
-			return nil, spec.Problems{problem}
-		}
-		if errors.Is(err, io.EOF) {
-			err = io.ErrUnexpectedEOF
-		}
+		p.startDocument()
+		document, err := p.value(1)
 		if err != nil {
-			at := positionAt(file, data, int(p.InputOffset()))
-			return nil, spec.Problems{at.Problemf("broken JSON: %v. Check the commas, quotes and brackets from this line on", err)}
+			return nil, spec.Problems{p.explain(err)}, p.tally
 		}
 		documents = append(documents, document)
 	}
-	return documents, nil
+	return documents, nil, p.tally
+}
+
+func (p *jsonParser) explain(err error) spec.Problem {
+	if problem, located := errors.AsType[spec.Problem](err); located {
+		return problem
+	} else if p.exceeded != nil {
+		return refusal(p.at.File, p.at.Line, p.exceeded)
+	} else if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return positionAt(p.at.File, p.data, int(p.InputOffset())).Problemf("broken JSON: %v. Check the commas, quotes and brackets from this line on", err)
 }
 
 type jsonParser struct {
 	*json.Decoder
+	tally
 	data    []byte
 	counted int64 // the offset that at stands for
 	at      spec.Position
 }
 
-func (p *jsonParser) value() (*Node, error) {
+func (p *jsonParser) value(depth int) (*Node, error) {
 	token, err := p.Token()
 	if err != nil {
 		return nil, err
@@ -60,26 +70,30 @@ func (p *jsonParser) value() (*Node, error) {
 		if token == '{' {
 			n.Kind = Map
 		}
-		return n, p.fill(n)
 	}
-	return n, nil
+	if p.count(1, encodedLength(n.Text), depth) && n.Kind >= List {
+		return n, p.fill(n, depth+1)
+	}
+	return n, p.exceeded
 }
 
-func (p *jsonParser) fill(n *Node) error {
+func (p *jsonParser) fill(n *Node, depth int) error {
 	seen := map[string]*Node{}
 	for p.More() {
 		if n.Kind == Map {
-			key, err := p.value()
+			key, err := p.value(depth)
 			if err != nil {
 				return err
 			}
 			if first := seen[key.Text]; first != nil {
 				return duplicateKey(key, first)
+			} else if !p.countKey(key, n) {
+				return p.exceeded
 			}
 			seen[key.Text] = key
 			n.Keys = append(n.Keys, key)
 		}
-		item, err := p.value()
+		item, err := p.value(depth)
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,9 @@
 package node
 
 import (
+	"cmp"
 	"iter"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,10 +32,10 @@ func (k Kind) String() string {
 
 // Node is one value. A nil Node is an absent one.
 type Node struct {
-	Kind Kind
-	At   spec.Position
+	At spec.Position
 	// Text is a scalar as it was written.
 	Text string
+	Kind Kind
 	// Plain is set for a scalar that was written without quotes.
 	Plain bool
 	// Opaque is set if Text stands in for a value that is not known.
@@ -48,6 +50,15 @@ func Text(text string, at spec.Position) *Node { return &Node{Kind: String, Text
 
 // ListOf returns a list node.
 func ListOf(items ...*Node) *Node { return &Node{Kind: List, Items: items} }
+
+// MapOf returns a map node, with its keys in order.
+func MapOf(at spec.Position, values map[string]*Node) *Node {
+	n := &Node{Kind: Map, At: at}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		n.Keys, n.Items = append(n.Keys, Text(key, values[key].At)), append(n.Items, values[key])
+	}
+	return n
+}
 
 // Is reports whether n is present and of a kind.
 func (n *Node) Is(kind Kind) bool { return n != nil && n.Kind == kind }
@@ -172,37 +183,69 @@ func (n *Node) Scalars() iter.Seq[*Node] {
 	return func(yield func(*Node) bool) { walk(n, yield) }
 }
 
-// Rewrite returns a copy of n with each scalar, keys too, passed through change.
+// Rewrite returns n with each scalar, keys too, passed through change.
 func (n *Node) Rewrite(change func(scalar Node) Node) *Node {
 	if n == nil {
 		return nil
 	}
+	if n.Kind >= List {
+		rewrite := func(child *Node) *Node { return child.Rewrite(change) }
+		return n.withChildren(changed(n.Keys, rewrite), changed(n.Items, rewrite))
+	}
+	if result := change(*n); result.Kind != n.Kind || result.Text != n.Text || result.Plain != n.Plain || result.Opaque != n.Opaque {
+		return new(result)
+	}
+	return n
+}
+
+// MapItems returns a list or a map with each item passed through change, with its index.
+func (n *Node) MapItems(change func(i int, item *Node) *Node) *Node {
+	i := -1
+	return n.withChildren(nil, changed(n.Items, func(item *Node) *Node {
+		i++
+		return change(i, item)
+	}))
+}
+
+// changed returns nil if no node changes, so that what stays the same is not held twice.
+func changed(nodes []*Node, change func(*Node) *Node) (result []*Node) {
+	for i, before := range nodes {
+		if after := change(before); after != before {
+			if result == nil {
+				result = slices.Clone(nodes)
+			}
+			result[i] = after
+		}
+	}
+	return result
+}
+
+// withChildren keeps those for which it is given nil.
+func (n *Node) withChildren(keys, items []*Node) *Node {
+	if keys == nil && items == nil {
+		return n
+	}
 	result := *n
-	if n.Kind < List {
-		result = change(result)
-		return &result
+	if keys != nil {
+		result.Keys = keys
 	}
-	result.Keys, result.Items = nil, nil
-	for _, key := range n.Keys {
-		result.Keys = append(result.Keys, key.Rewrite(change))
-	}
-	for _, item := range n.Items {
-		result.Items = append(result.Items, item.Rewrite(change))
+	if items != nil {
+		result.Items = items
 	}
 	return &result
 }
 
 // PlacedAt returns a copy of n with all of it at one position.
-func (n *Node) PlacedAt(at spec.Position) *Node {
-	placed := *n
-	placed.At, placed.Keys, placed.Items = at, nil, nil
-	for _, key := range n.Keys {
-		placed.Keys = append(placed.Keys, key.PlacedAt(at))
-	}
-	for _, item := range n.Items {
-		placed.Items = append(placed.Items, item.PlacedAt(at))
-	}
-	return &placed
+func (n *Node) PlacedAt(at spec.Position) *Node { return n.copy(&at) }
+
+// Clone returns a copy of n that shares nothing with it.
+func (n *Node) Clone() *Node { return n.copy(nil) }
+
+func (n *Node) copy(at *spec.Position) *Node {
+	copyChild := func(child *Node) *Node { return child.copy(at) }
+	result := *n
+	result.At, result.Keys, result.Items = *cmp.Or(at, &n.At), changed(n.Keys, copyChild), changed(n.Items, copyChild)
+	return &result
 }
 
 // Merge lays over on base: maps merge at any depth, null removes a key, and all
@@ -219,17 +262,23 @@ func merge(base, over *Node, keepNull bool) *Node {
 	if over.Kind != Map {
 		return over
 	}
-	merged := &Node{Kind: Map, At: over.At}
+	merged, places := &Node{Kind: Map, At: over.At}, map[string]int{}
 	for key, value := range base.Fields() {
-		merged.set(key, value)
+		places[key.Text], merged.Keys, merged.Items = len(merged.Keys), append(merged.Keys, key), append(merged.Items, value)
 	}
 	for key, value := range over.Fields() {
+		i, present := places[key.Text]
+		if !present {
+			i, merged.Keys, merged.Items = len(merged.Keys), append(merged.Keys, nil), append(merged.Items, nil)
+		}
 		if value.Kind == Null && !keepNull {
-			merged.set(key, nil)
+			merged.Keys[i], merged.Items[i] = nil, nil
 		} else {
-			merged.set(key, merge(base.Get(key.Text), value, keepNull))
+			merged.Keys[i], merged.Items[i] = key, merge(merged.Items[i], value, keepNull)
 		}
 	}
+	removed := func(n *Node) bool { return n == nil }
+	merged.Keys, merged.Items = slices.DeleteFunc(merged.Keys, removed), slices.DeleteFunc(merged.Items, removed)
 	return merged
 }
 

@@ -5,18 +5,19 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
+	"sort"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/spec"
 )
-
-// maxExpansion bounds how many values aliases may add to a document.
-const maxExpansion = 1_000_000
 
 var yamlError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
 
@@ -29,38 +30,49 @@ func UTF8(data []byte) []byte {
 // Parse reads the documents of a YAML or JSON file, leaving out empty ones.
 // Anchors and merge keys are expanded.
 func Parse(file string, data []byte) ([]*Node, spec.Problems) {
-	data = UTF8(data)
-	if strings.HasSuffix(file, ".json") {
-		return ParseJSON(file, data)
-	}
-	parsed, err := parseYAML(data)
-	if err != nil {
-		return nil, spec.Problems{explain(file, data, err)}
-	}
-	c := converter{file: file, anchors: map[*yaml.Node]anchor{}}
-	var documents []*Node
-	for _, document := range parsed {
-		if converted := c.convert(document.Content[0]); converted.Kind != Null {
-			documents = append(documents, converted)
-		}
-	}
-	if len(c.problems) > 0 {
-		return nil, c.problems
-	}
-	return documents, nil
+	documents, problems, _ := parse(file, data)
+	return documents, problems
 }
 
-func parseYAML(data []byte) ([]*yaml.Node, error) {
-	var documents []*yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err != nil {
-			return nil, err
-		}
-		documents = append(documents, &document)
+// Measure is for a file that another library will read. Its only problem is a limit that the file passes.
+func Measure(file string, data []byte) (values int, exceeded spec.Problems) {
+	_, problems, counted := parse(file, data)
+	if counted.exceeded == nil {
+		problems = nil
 	}
+	return counted.Values, problems
+}
+
+func parse(file string, data []byte) ([]*Node, spec.Problems, tally) {
+	data = UTF8(data)
+	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
+		at := positionAt(file, data, bytes.IndexFunc(data, func(r rune) bool { return r == utf8.RuneError || r == 0 }))
+		return nil, spec.Problems{at.Problemf("the file is neither in UTF-8, nor in UTF-16 with a byte order mark. Save it as UTF-8")}, tally{}
+	}
+	if strings.HasSuffix(strings.ToLower(file), ".json") {
+		return parseJSON(file, data)
+	}
+	c := converter{file: file, anchors: map[*yaml.Node]anchor{}}
+	documents, err := c.documents(data)
+	switch {
+	case c.exceeded != nil:
+		return nil, spec.Problems{refusal(file, c.line, c.exceeded)}, c.tally
+	case err != nil:
+		return nil, spec.Problems{explain(file, data, err)}, c.tally
+	case len(c.problems) > 0:
+		return nil, c.problems, c.tally
+	}
+	return documents, nil, c.tally
+}
+
+func refusal(file string, line int, exceeded error) spec.Problem {
+	return spec.Position{File: file, Line: line}.Problemf("the file %v", exceeded)
+}
+
+func isBroken(data []byte) bool {
+	c := converter{anchors: map[*yaml.Node]anchor{}}
+	_, err := c.documents(data)
+	return err != nil
 }
 
 var conflictMarker = regexp.MustCompile(`(?m)^<<<<<<< `)
@@ -69,22 +81,9 @@ func explain(file string, data []byte, err error) spec.Problem {
 	if marker := conflictMarker.FindIndex(data); marker != nil {
 		return positionAt(file, data, marker[0]).Problemf("the file has a merge conflict. Resolve it, and remove the markers")
 	}
-	// If the file parses without its references, one of them breaks it.
-	references := reference.FindAllIndex(data, -1)
-	blanked := bytes.Clone(data)
-	for _, span := range references {
-		copy(blanked[span[0]:], bytes.Repeat([]byte("x"), span[1]-span[0]))
+	if culprit, found := breakingReference(data); found {
+		return positionAt(file, data, culprit.start).Problemf(`inside {...} or [...], YAML needs a reference in quotes. Write "%s"`, data[culprit.start:culprit.end])
 	}
-	if _, err := parseYAML(blanked); err == nil {
-		for _, span := range references {
-			text := data[span[0]:span[1]]
-			copy(blanked[span[0]:], text)
-			if _, err := parseYAML(blanked); err != nil {
-				return positionAt(file, data, span[0]).Problemf(`inside {...} or [...], YAML needs a reference in quotes. Write "%s"`, text)
-			}
-		}
-	}
-
 	at, message := spec.Position{File: file, Line: 1}, err.Error()
 	if parts := yamlError.FindStringSubmatch(message); parts != nil {
 		line, _ := strconv.Atoi(parts[1])
@@ -93,54 +92,115 @@ func explain(file string, data []byte, err error) spec.Problem {
 	return at.Problemf("broken YAML: %s. Check the indentation (spaces, no tabs), quotes and brackets from this line on", message)
 }
 
+// breakingReference finds the first that breaks a file which parses without them.
+func breakingReference(data []byte) (culprit span, found bool) {
+	// Each try parses the file again.
+	const largest = 1 << 20
+	if len(data) > largest {
+		return culprit, false
+	}
+	all := slices.Collect(references(string(data)))
+	brokenWith := func(kept int) bool {
+		blanked := bytes.Clone(data)
+		for _, s := range all[kept:] {
+			copy(blanked[s.start:], bytes.Repeat([]byte("x"), s.end-s.start))
+		}
+		return isBroken(blanked)
+	}
+	if len(all) == 0 || brokenWith(0) {
+		return culprit, false
+	}
+	return all[sort.Search(len(all)-1, func(i int) bool { return brokenWith(i + 1) })], true
+}
+
 func positionAt(file string, data []byte, offset int) spec.Position {
 	return spec.Position{File: file, Line: 1 + bytes.Count(data[:min(offset, len(data))], []byte("\n"))}
 }
 
 type anchor struct {
-	node *Node
-	size int
+	node   *Node
+	extent Extent
 }
 
 type converter struct {
+	tally
 	file     string
+	line     int // the one that has been reached
 	anchors  map[*yaml.Node]anchor
-	size     int
+	anchored int
 	problems spec.Problems
 }
 
-func (c *converter) convert(source *yaml.Node) *Node {
+// documents converts each as soon as it is parsed, so that the library's form of only one is kept.
+func (c *converter) documents(data []byte) (documents []*Node, err error) {
+	reader := &markedReader{Reader: bytes.NewReader(data)}
+	for decoder := yaml.NewDecoder(reader); c.exceeded == nil; reader.marks = 0 {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			if c.line, c.exceeded = reader.lines+1, reader.exceeded; strings.Contains(err.Error(), "exceeded max depth") {
+				c.exceeded = limit.Check(limit.Depth, limit.Depth.Max+1)
+			}
+			return nil, err
+		}
+		c.startDocument()
+		if converted := c.convert(document.Content[0], 1); converted.Kind != Null {
+			documents = append(documents, converted)
+		}
+	}
+	return documents, nil
+}
+
+func (c *converter) report(problem spec.Problem) {
+	if len(c.problems) <= limit.Problems {
+		c.problems = append(c.problems, problem)
+	}
+}
+
+func (c *converter) convert(source *yaml.Node, depth int) *Node {
 	n := &Node{At: spec.Position{File: c.file, Line: source.Line}}
-	before := c.size
-	c.size++
-	switch source.Kind {
-	case yaml.AliasNode:
+	if c.exceeded != nil {
+		return n
+	}
+	c.line = source.Line
+	if source.Kind == yaml.AliasNode {
 		target, complete := c.anchors[source.Alias]
-		if !complete || c.size+target.size > maxExpansion {
-			c.problems = append(c.problems, n.At.Problemf("the alias *%s contains itself or expands too far. Write the value out", source.Value))
+		if !complete {
+			c.report(n.At.Problemf("the alias *%s contains itself. Write the value out", source.Value))
 			return n
 		}
-		c.size += target.size
+		c.countAnchored(target.extent)
+		c.count(target.extent.Values, target.extent.Text, depth-1+target.extent.Depth)
 		return target.node
-	case yaml.SequenceNode:
+	}
+	switch {
+	case !c.count(1, encodedLength(source.Value), depth):
+	case source.Kind == yaml.SequenceNode:
 		n.Kind = List
-		for _, item := range source.Content {
-			n.Items = append(n.Items, c.convert(item))
+		for i := 0; i < len(source.Content) && c.exceeded == nil; i++ {
+			n.Items = append(n.Items, c.convert(source.Content[i], depth+1))
 		}
-	case yaml.MappingNode:
-		c.fillMap(n, source.Content)
+	case source.Kind == yaml.MappingNode:
+		c.fillMap(n, source.Content, depth+1)
 	default:
 		c.fillScalar(n, source)
 	}
-	if source.Anchor != "" {
-		c.anchors[source] = anchor{n, c.size - before}
+	if source.Anchor != "" && c.exceeded == nil {
+		c.anchors[source] = anchor{n, n.Extent()}
+		c.countAnchored(c.anchors[source].extent)
 	}
 	return n
 }
 
+func (c *converter) countAnchored(extent Extent) {
+	c.anchored += extent.Values
+	c.admit(limit.Check(limit.Aliases, c.anchored))
+}
+
 func (c *converter) fillScalar(n *Node, source *yaml.Node) {
 	n.Kind, n.Text, n.Plain = String, source.Value, source.Style == 0
-	switch tag := source.ShortTag(); tag {
+	switch source.ShortTag() {
 	case "!!null":
 		n.Kind = Null
 	case "!!bool":
@@ -149,39 +209,46 @@ func (c *converter) fillScalar(n *Node, source *yaml.Node) {
 		n.Kind = Number
 	case "!!binary":
 		if source.Decode(&n.Text) != nil {
-			c.problems = append(c.problems, n.At.Problemf("the !!binary value is not base64. Encode it again"))
+			c.report(n.At.Problemf("the !!binary value is not base64. Encode it again"))
 		}
+	}
+	// A tag can claim anything, and the text of these is written out as it is.
+	if !n.Plain && n.Kind != String && source.Decode(new(any)) != nil {
+		c.report(n.At.Problemf("the value is not %s, as its tag says. Correct it, or remove the tag", n.Kind))
 	}
 }
 
-func (c *converter) fillMap(n *Node, content []*yaml.Node) {
+func (c *converter) fillMap(n *Node, content []*yaml.Node, depth int) {
 	n.Kind = Map
 	seen := map[string]*Node{}
+	add := func(key, value *Node) {
+		if c.countKey(key, n) {
+			seen[key.Text], n.Keys, n.Items = key, append(n.Keys, key), append(n.Items, value)
+		}
+	}
 	var merged []*Node
-	for i := 0; i < len(content); i += 2 {
-		key, value := c.convert(content[i]), c.convert(content[i+1])
+	for i := 0; i < len(content) && c.exceeded == nil; i += 2 {
+		key, value := c.convert(content[i], depth), c.convert(content[i+1], depth)
 		switch {
 		case content[i].ShortTag() == "!!merge" && value.Kind == List:
 			merged = append(merged, value.Items...)
 		case content[i].ShortTag() == "!!merge":
 			merged = append(merged, value)
 		case key.Kind >= List:
-			c.problems = append(c.problems, key.At.Problemf("a key is %s. Quote a value that starts with {{, and write a reference as ${{ ... }}", key.Kind))
+			c.report(key.At.Problemf("a key is %s. Quote a value that starts with {{, and write a reference as ${{ ... }}", key.Kind))
 		case seen[key.Text] != nil:
-			c.problems = append(c.problems, duplicateKey(key, seen[key.Text]))
+			c.report(duplicateKey(key, seen[key.Text]))
 		default:
-			seen[key.Text] = key
-			n.Keys, n.Items = append(n.Keys, key), append(n.Items, value)
+			add(key, value)
 		}
 	}
 	for _, other := range merged {
 		if other.Kind != Map {
-			c.problems = append(c.problems, n.At.Problemf("<< merges maps, and this is %s. Point it at a map's anchor", other.Kind))
+			c.report(n.At.Problemf("<< merges maps, and this is %s. Point it at a map's anchor", other.Kind))
 		}
 		for key, value := range other.Fields() {
 			if seen[key.Text] == nil {
-				seen[key.Text] = key
-				n.Keys, n.Items = append(n.Keys, key), append(n.Items, value)
+				add(key, value)
 			}
 		}
 	}
