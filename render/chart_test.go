@@ -1,11 +1,21 @@
 package render_test
 
 import (
+	"archive/tar"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
 	"maps"
 	"strings"
+	"sync"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/windvane-dev/windvane/render"
+	"github.com/windvane-dev/windvane/render/spec"
 )
 
 // chartApp has its chart on line 6.
@@ -84,4 +94,71 @@ func TestAChartsFaultsSayWhereTheyAre(t *testing.T) {
 	} {
 		assert.Contains(t, repo.render().Problems().Error(), want)
 	}
+}
+
+func TestAChartSeesTheAPIsOfItsOwnCRDs(t *testing.T) {
+	repo := chart(configMap("a", `has: '{{ range list "v1" "v1/Widget" "v2" }}{{ $.Capabilities.APIVersions.Has (print "example.com/" .) }} {{ end }}'`), files{
+		"charts/shop/crds/a.yaml": `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: crd},
+  spec: {group: example.com, names: {kind: Widget}, versions: [{name: v1, served: true}, {name: v2, served: false}]}}`,
+	})
+	assert.JSONEq(t, `{"has": "true true false "}`, repo.field(t, "data"))
+}
+
+func TestNotesAndHooksAreToldAsHelmTellsThem(t *testing.T) {
+	hook := func(name, annotations string) string {
+		return "---\n" + configMap(name+", annotations: {"+annotations+"}", "a: b")
+	}
+	shop := unit(t, chart(
+		hook("unknown", "helm.sh/hook: 'pre-install,crd-install'")+hook("known", "helm.sh/hook: 'Pre-Install, test', helm.sh/hook-delete-policy: Hook-Succeeded"),
+		files{"charts/shop/templates/upgrade-NOTES.txt": "Read this: it is: no YAML"},
+	).render(), "app/shop").App
+	assert.Empty(t, shop.Objects)
+	require.Len(t, shop.Hooks, 1)
+	assert.Equal(t, "known", shop.Hooks[0].ID.Name)
+	assert.True(t, shop.Hooks[0].Transient)
+}
+
+func TestAnArchiveThatLacksADependencyIsRefused(t *testing.T) {
+	const metadata = "apiVersion: v2\nname: shop\nversion: 1.0.0\ndependencies: [{name: db, version: 1.0.0}]"
+	var archive strings.Builder
+	zipper := gzip.NewWriter(&archive)
+	packer := tar.NewWriter(zipper)
+	require.NoError(t, errors.Join(packer.AddFS(fstest.MapFS{"shop/Chart.yaml": {Data: []byte(metadata)}}), packer.Close(), zipper.Close()))
+	assert.Contains(t, files{"clusters/shop.yaml": chartApp("{path: shop.tgz}"), "shop.tgz": archive.String()}.render().Problems().Error(),
+		"clusters/shop.yaml:6: the archive shop.tgz lacks its dependency db")
+}
+
+func TestAChartThatHadToBeStoppedIsNotRunAgainUntilItChanges(t *testing.T) {
+	repo, renderer := chart(`{{ $a := dict }}{{ set $a "a" $a }}`, nil), newRenderer()
+	after := func(change files) (problems string, read []string) {
+		maps.Copy(repo, change)
+		problems = renderer.Render(countingTree{repo.tree(), &read}, render.Known{}).Problems().Error()
+		return problems, read
+	}
+	first, _ := after(nil)
+	require.Contains(t, first, "charts/shop/templates/a.yaml: chart shop recurses without end")
+	second, read := after(files{"README.md": "new"})
+	assert.Equal(t, first, second)
+	assert.Empty(t, read)
+	mended, _ := after(files{"charts/shop/templates/a.yaml": configMap("a", "a: b")})
+	assert.Empty(t, mended)
+}
+
+func TestLookupsThatHangHoldUpNoOtherChart(t *testing.T) {
+	template := unit(t, chart(configMap("a", `a: "{{ (lookup "v1" "Secret" "a" "b").size }}"`), nil).render(), "app/shop").App.Chart.Template
+	var asked, done sync.WaitGroup
+	// Each is answered only once all have asked, which is more than run at a time.
+	asked.Add(3)
+	for range 3 {
+		done.Go(func() {
+			manifests, err := template(spec.ChartContext{Lookup: func(_, _, _, _ string) (json.RawMessage, error) {
+				asked.Done()
+				asked.Wait()
+				return json.RawMessage(`{"size": 10000000}`), nil
+			}})
+			assert.NoError(t, err)
+			assert.Contains(t, manifests["shop/templates/a.yaml"], `a: "10000000"`)
+		})
+	}
+	done.Wait()
 }

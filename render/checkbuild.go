@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/internal/node"
 	"github.com/windvane-dev/windvane/render/spec"
 )
@@ -33,6 +34,14 @@ func (s *scope) checkBuild(build spec.Build, desired *spec.DesiredMachines, reso
 	c.checkPatches(nil)
 	for name, pool := range build.Pools {
 		c.checkPool(name, pool)
+	}
+	machines := len(desired.Machines)
+	for _, pool := range desired.CloudPools {
+		machines += mostOf(pool)
+	}
+	if err := limit.Check(limit.Machines, machines); err != nil {
+		c.problemf(resolved.Where("pools"), "the cluster %v", err)
+		return
 	}
 	c.checkHosts()
 	c.checkNetworks()
@@ -115,12 +124,15 @@ func (c buildCheck) checkKindOfPool(name string, pool spec.Pool) {
 	}
 }
 
+func mostOf(pool spec.CloudPool) int {
+	return max(pool.Count, int(cmp.Or(pool.Autoscale, &spec.Autoscale{}).Max))
+}
+
 // all has a stand-in for each machine that a cloud pool can have.
 func (c buildCheck) all() []spec.Machine {
 	all := slices.Clone(c.desired.Machines)
 	for _, pool := range c.desired.CloudPools {
-		most := max(pool.Count, int(cmp.Or(pool.Autoscale, &spec.Autoscale{}).Max))
-		all = append(all, slices.Repeat([]spec.Machine{pool.Like}, most)...)
+		all = append(all, slices.Repeat([]spec.Machine{pool.Like}, mostOf(pool))...)
 	}
 	return all
 }

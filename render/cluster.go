@@ -118,13 +118,17 @@ func only(n *node.Node, keys ...string) *node.Node {
 	return picked
 }
 
+func defaultCluster() spec.Cluster {
+	return spec.Cluster{Policy: spec.Policy{Gate: spec.GateDestructive}, Drift: spec.DriftRepair}
+}
+
 // settle reads all of a cluster but its units.
 func (p *pass) settle(c *cluster) *spec.DesiredCluster {
 	desired := &spec.DesiredCluster{Name: c.Name, At: c.at, Files: c.files, Problems: c.problems, Claims: &spec.Claims{}}
 	if len(c.problems) > 0 {
 		return desired
 	}
-	policy := spec.Cluster{Policy: spec.Policy{Gate: spec.GateDestructive}, Drift: spec.DriftRepair}
+	policy := defaultCluster()
 	s := &scope{pass: p, cluster: c, unit: &spec.Unit{}}
 	resolved := decode(s, only(c.spec, "gate", "follow", "after", "windows", "paused", "drift", "tenants", "mirror", "destroy", "renamedFrom"), "spec", &policy)
 	if c.head == nil {

@@ -178,13 +178,14 @@ func (f *files) list(dir string) ([]string, error) {
 func (f *files) walk(name string, skip, stopAt func(name string) bool) ([]string, error) {
 	var found, open []string
 	top, seen := name, 0
-	var visit func(name string) error
-	visit = func(name string) error {
-		resolved, mode, err := f.resolve(name)
+	// Direct is a name for the same file with no link above it, so that no link is followed twice.
+	var visit func(name, direct string) error
+	visit = func(name, direct string) error {
+		resolved, mode, err := f.resolve(direct)
 		switch {
 		case err != nil:
 			return err
-		case !mode.IsDir() || stopAt != nil && stopAt(name):
+		case !mode.IsDir() || stopAt != nil && stopAt(resolved):
 			found = append(found, path.Clean(name))
 			return nil
 		case slices.Contains(open, resolved):
@@ -192,19 +193,19 @@ func (f *files) walk(name string, skip, stopAt func(name string) bool) ([]string
 		}
 		open = append(open, resolved)
 		defer func() { open = open[:len(open)-1] }()
-		children, err := f.list(name)
+		children, err := f.list(resolved)
 		seen += len(children)
 		if exceeded := cmp.Or(limit.Check(limit.Files, seen), limit.Check(limit.Depth, len(open))); exceeded != nil {
 			return fmt.Errorf("%s %w", f.show(top), exceeded)
 		}
 		for _, child := range children {
-			if err == nil && !skip(child) {
-				err = visit(child)
+			if named := path.Join(name, path.Base(child)); err == nil && !skip(named) {
+				err = visit(named, child)
 			}
 		}
 		return err
 	}
-	err := visit(name)
+	err := visit(name, name)
 	return found, err
 }
 

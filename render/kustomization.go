@@ -55,9 +55,10 @@ var kustomizationFields = func() (names []string) {
 	return names
 }()
 
-// modestFields make no more of their files than a few times their size.
+// modestFields make no more of their files than a few times their size. Components
+// are not among them: each quotes the error of the one within it, which doubles that.
 var modestFields = []string{
-	"apiVersion", "kind", "metadata", "resources", "bases", "components",
+	"apiVersion", "kind", "metadata", "resources", "bases",
 	"namespace", "namePrefix", "nameSuffix", "images", "replicas", "configMapGenerator", "secretGenerator",
 }
 

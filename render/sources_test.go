@@ -1,10 +1,12 @@
 package render
 
 import (
+	"path"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -27,4 +29,21 @@ func TestRemoteEntriesAreReadInKustomizesForms(t *testing.T) {
 	const file = "https://example.com/a/b/releases/download/v1/install.yaml?raw=1"
 	source, _ := parseRemote(file)
 	assert.Equal(t, spec.Source{Kind: spec.SourceFile, URL: file}, source)
+}
+
+func FuzzARemoteEntryNamesOneSourceAndAPlaceInIt(f *testing.F) {
+	for _, seed := range []string{"https://example.com/a/b//c?ref=v1", "git@example.com:a/b.git/c", "GitHub.com", "git::github.com:a/b", "https://example.com/a.yaml?b=/..", "http://.json"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, entry string) {
+		source, name := parseRemote(entry)
+		assert.Equal(t, path.Clean(name), name)
+		assert.False(t, path.IsAbs(name))
+		if source.Kind == spec.SourceFile {
+			_, err := foreignFiles(source, spec.Fetched{}).read(name)
+			assert.True(t, err == nil || len(name) > int(limit.Name.Max), err)
+		} else {
+			assert.NotContains(t, source.URL, "?")
+		}
+	})
 }

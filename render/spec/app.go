@@ -21,7 +21,7 @@ type App struct {
 // Override changes an App on some clusters.
 type Override struct {
 	Target
-	Spec Release `json:"spec"`
+	Spec Release `json:"spec" jsonschema_description:"What is merged over the App's own fields."`
 }
 
 // Release is the part of an App that can differ between clusters.
@@ -35,14 +35,14 @@ type Release struct {
 	Source          *GitSource                 `json:"source" jsonschema_description:"Another Git repo to read path or chart.path from."`
 	Images          map[string]Image           `json:"images" jsonschema_description:"Image changes, by the name in the manifests."`
 	Patches         []Patch                    `json:"patches" jsonschema_description:"Patches, as in a kustomization."`
-	Namespace       string                     `json:"namespace" jsonschema_description:"For objects that name none. It is created if missing."`
+	Namespace       string                     `json:"namespace" jsonschema_description:"For objects that name none. One that is named here is created if missing. The default is the namespace default."`
 	NamespaceLabels map[string]string          `json:"namespaceLabels" jsonschema_description:"Labels for that namespace."`
 	DependsOn       []Dependency               `json:"dependsOn" jsonschema_description:"What must be Ready first. A bare name is an app."`
 	Version         string                     `json:"version" jsonschema_description:"What status shows, hooks get and dependents ask for. The default is the chart's."`
-	Wait            bool                       `json:"wait" jsonschema_description:"Ready means healthy (the default), and not only applied."`
+	Wait            bool                       `json:"wait" jsonschema_description:"Ready means healthy, and not only applied. The default is true."`
 	Timeout         time.Duration              `json:"timeout" jsonschema_description:"How long to wait for health. The default is 5m."`
-	Prune           bool                       `json:"prune" jsonschema_description:"Delete objects that leave the app (the default)."`
-	Substitute      bool                       `json:"substitute" jsonschema_description:"Resolve references in the app's files (the default)."`
+	Prune           bool                       `json:"prune" jsonschema_description:"Delete objects that leave the app. The default is true."`
+	Substitute      bool                       `json:"substitute" jsonschema_description:"Resolve references in the app's files. Those of another repo get them only if this is written out. The default is true."`
 	Paused          bool                       `json:"paused" jsonschema_description:"Change nothing in this app."`
 	Health          []HealthCheck              `json:"health" jsonschema_description:"The conditions that make custom resources healthy."`
 	Rollback        bool                       `json:"rollback" jsonschema_description:"A release that does not become healthy goes back to the last good one."`
@@ -64,9 +64,9 @@ func DefaultRelease() Release {
 type Chart struct {
 	Path     string `json:"path" jsonschema_description:"The chart's folder, or its .tgz."`
 	Repo     string `json:"repo" jsonschema_description:"An https or oci URL. With path, it is only where the credentials may go."`
-	Name     string `json:"name"`
+	Name     string `json:"name" jsonschema_description:"The chart's name in the repository."`
 	Version  string `json:"version" jsonschema_description:"A version, a range of them, or an OCI digest."`
-	Username string `json:"username"`
+	Username string `json:"username" jsonschema_description:"For the server of repo."`
 	Password string `json:"password" jsonschema_description:"A reference to a secret."`
 	SkipCRDs bool   `json:"skipCRDs" jsonschema_description:"Leave out the chart's crds/ folders."`
 }
@@ -81,23 +81,23 @@ type GitSource struct {
 // HealthCheck names the condition that makes the objects of a kind healthy.
 type HealthCheck struct {
 	Group     string `json:"group" jsonschema_description:"Needed only where two groups have the kind."`
-	Kind      string `json:"kind"`
+	Kind      string `json:"kind" jsonschema_description:"The kind of the objects."`
 	Condition string `json:"condition" jsonschema_description:"The type of the condition that must be True."`
 }
 
 // Defaults fill in what an app's pods leave unset.
 type Defaults struct {
-	Resources                    Resources                  `json:"resources"`
+	Resources                    Resources                  `json:"resources" jsonschema_description:"For each container."`
 	SecurityContext              map[string]json.RawMessage `json:"securityContext" jsonschema_description:"For each container."`
 	PodSecurityContext           map[string]json.RawMessage `json:"podSecurityContext" jsonschema_description:"For each pod."`
-	AutomountServiceAccountToken *bool                      `json:"automountServiceAccountToken"`
-	EnableServiceLinks           *bool                      `json:"enableServiceLinks"`
+	AutomountServiceAccountToken *bool                      `json:"automountServiceAccountToken" jsonschema_description:"For each pod."`
+	EnableServiceLinks           *bool                      `json:"enableServiceLinks" jsonschema_description:"For each pod."`
 }
 
 // Resources are those of a container.
 type Resources struct {
-	Requests map[string]Quantity `json:"requests"`
-	Limits   map[string]Quantity `json:"limits"`
+	Requests map[string]Quantity `json:"requests" jsonschema_description:"Amounts by resource, such as cpu: 100m. One above the container's own limit is passed over."`
+	Limits   map[string]Quantity `json:"limits" jsonschema_description:"Likewise. One below the container's own request is passed over."`
 }
 
 // Quantity is an amount, such as 100m or 1Gi.
@@ -106,8 +106,8 @@ type Quantity string
 // Image changes the containers that use an image.
 type Image struct {
 	Name   string `json:"name" jsonschema_description:"A new name."`
-	Tag    string `json:"tag"`
-	Digest string `json:"digest"`
+	Tag    string `json:"tag" jsonschema_description:"A new tag."`
+	Digest string `json:"digest" jsonschema_description:"A digest to pin it to."`
 }
 
 // Patch is a strategic merge patch or a JSON patch.
@@ -119,11 +119,11 @@ type Patch struct {
 
 // PatchTarget picks objects as kustomize does.
 type PatchTarget struct {
-	Group              string `json:"group"`
-	Version            string `json:"version"`
-	Kind               string `json:"kind"`
-	Name               string `json:"name"`
-	Namespace          string `json:"namespace"`
-	LabelSelector      string `json:"labelSelector"`
-	AnnotationSelector string `json:"annotationSelector"`
+	Group              string `json:"group" jsonschema_description:"Their API group."`
+	Version            string `json:"version" jsonschema_description:"The version of their API."`
+	Kind               string `json:"kind" jsonschema_description:"Their kind."`
+	Name               string `json:"name" jsonschema_description:"A regular expression for their names."`
+	Namespace          string `json:"namespace" jsonschema_description:"A regular expression for their namespaces."`
+	LabelSelector      string `json:"labelSelector" jsonschema_description:"A selector, such as app=web."`
+	AnnotationSelector string `json:"annotationSelector" jsonschema_description:"The same, for their annotations."`
 }

@@ -17,7 +17,7 @@ const APIPort = 6443
 // LoadBalancer is a set of ports that some pools forward to others.
 type LoadBalancer struct {
 	Pools []string  `json:"pools" jsonschema_description:"The pools that run it, of the role load-balancer."`
-	Ports []Forward `json:"ports"`
+	Ports []Forward `json:"ports" jsonschema_description:"What it forwards."`
 	DNS   *DNS      `json:"dns" jsonschema_description:"A name with the addresses of its machines."`
 }
 
@@ -35,13 +35,13 @@ func (p Protocol) Check() error { return oneOf(p, TCP, UDP) }
 
 // Forward is one port of a load balancer.
 type Forward struct {
-	Port          Port        `json:"port"`
+	Port          Port        `json:"port" jsonschema_description:"The port that it listens on."`
 	TargetPort    Port        `json:"targetPort" jsonschema_description:"The port on the nodes. The default is port."`
-	Protocol      Protocol    `json:"protocol" jsonschema:"enum=tcp,enum=udp" jsonschema_description:"The default is tcp."`
-	TargetPools   []string    `json:"targetPools" jsonschema_description:"The default is the control planes for TCP 6443, and else the workers."`
+	Protocol      Protocol    `json:"protocol" jsonschema:"enum=tcp,enum=udp" jsonschema_description:"The port's protocol. The default is tcp."`
+	TargetPools   []string    `json:"targetPools" jsonschema_description:"The pools that get the traffic. The default is the control planes for TCP 6443, and else the workers."`
 	ProxyProtocol bool        `json:"proxyProtocol" jsonschema_description:"Tell the target the client's address, by version 2 of the PROXY protocol. For TCP."`
 	Sticky        bool        `json:"sticky" jsonschema_description:"Send all that comes from one address to the same target."`
-	HealthCheck   TargetCheck `json:"healthCheck"`
+	HealthCheck   TargetCheck `json:"healthCheck" jsonschema_description:"When a target gets traffic."`
 }
 
 // IsAPI reports whether it leads to the Kubernetes API.
@@ -68,10 +68,10 @@ func (p URLPath) Check() error {
 
 // DNS is a name that a Provider's template keeps.
 type DNS struct {
-	Provider string                     `json:"provider"`
+	Provider string                     `json:"provider" jsonschema_description:"The Provider whose template keeps the name."`
 	Zone     Domain                     `json:"zone" jsonschema_description:"A zone that exists, such as example.com."`
 	Hostname string                     `json:"hostname" jsonschema_description:"The name within the zone. It may start with *., or be @ for the zone itself. The default is LOADBALANCER.CLUSTER."`
-	TTL      time.Duration              `json:"ttl" jsonschema_description:"The default is 60s."`
+	TTL      time.Duration              `json:"ttl" jsonschema_description:"How long the name may be cached. The default is 60s."`
 	Inputs   map[string]json.RawMessage `json:"inputs" jsonschema_description:"The template's own settings, over the Provider's."`
 }
 

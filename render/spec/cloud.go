@@ -18,8 +18,8 @@ type Rental struct {
 
 // Hardware is a kind of machine, in its cloud's words.
 type Hardware struct {
-	Type     string `json:"type"`
-	Image    string `json:"image"`
+	Type     string `json:"type" jsonschema_description:"The kind of machine, in its cloud's words."`
+	Image    string `json:"image" jsonschema_description:"The image to boot, likewise."`
 	Disk     Count  `json:"disk,omitzero" jsonschema_description:"In GiB. The default is the template's."`
 	DataDisk Count  `json:"dataDisk,omitzero" jsonschema_description:"A second disk, in GiB."`
 }

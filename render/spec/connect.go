@@ -22,21 +22,21 @@ type Managed struct {
 // EKS is a cluster in AWS.
 type EKS struct {
 	Managed
-	Region string `json:"region"`
+	Region string `json:"region" jsonschema_description:"The cluster's region."`
 }
 
 // GKE is a cluster in Google Cloud.
 type GKE struct {
 	Managed
 	Location string `json:"location" jsonschema_description:"Its region, or its zone."`
-	Project  string `json:"project" jsonschema_description:"The default is the Provider's GOOGLE_PROJECT, or else that of its key."`
+	Project  string `json:"project" jsonschema_description:"The cluster's project. The default is the Provider's GOOGLE_PROJECT, or else that of its key."`
 }
 
 // AKS is a cluster in Azure.
 type AKS struct {
 	Managed
-	ResourceGroup string `json:"resourceGroup"`
-	Subscription  string `json:"subscription" jsonschema_description:"The default is the Provider's ARM_SUBSCRIPTION_ID."`
+	ResourceGroup string `json:"resourceGroup" jsonschema_description:"The cluster's resource group."`
+	Subscription  string `json:"subscription" jsonschema_description:"The cluster's subscription. The default is the Provider's ARM_SUBSCRIPTION_ID."`
 }
 
 // DesiredConnect is a Connect with the env of its Provider.

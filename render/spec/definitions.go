@@ -11,15 +11,15 @@ const APIVersion = "windvane.dev/v1"
 
 // Definition is one YAML document under clusters/.
 type Definition[Spec any] struct {
-	APIVersion string   `json:"apiVersion"`
-	Kind       string   `json:"kind"`
-	Metadata   Metadata `json:"metadata"`
-	Spec       Spec     `json:"spec"`
+	APIVersion string   `json:"apiVersion" jsonschema_description:"Always windvane.dev/v1."`
+	Kind       string   `json:"kind" jsonschema_description:"Cluster, Profile, App or Provider."`
+	Metadata   Metadata `json:"metadata" jsonschema_description:"What names it."`
+	Spec       Spec     `json:"spec" jsonschema_description:"The fields of its kind."`
 }
 
 // Metadata names a definition.
 type Metadata struct {
-	Name   string            `json:"name"`
+	Name   string            `json:"name" jsonschema_description:"1 to 63 lower-case letters, digits and inner dashes."`
 	Labels map[string]string `json:"labels,omitempty" jsonschema_description:"On a Cluster, what the selectors of Apps match."`
 }
 
@@ -92,8 +92,8 @@ type Stack struct {
 
 // Dependency names a unit of the same cluster. One of App and Stack is set.
 type Dependency struct {
-	App        string `json:"app"`
-	Stack      string `json:"stack"`
+	App        string `json:"app" jsonschema_description:"An app of the same cluster."`
+	Stack      string `json:"stack" jsonschema_description:"A stack of the same cluster, in place of app."`
 	Version    string `json:"version" jsonschema_description:"A constraint on the app's version, such as >=15."`
 	Optional   bool   `json:"optional" jsonschema_description:"It counts only on the clusters that have it."`
 	Credential string `json:"credential" jsonschema_description:"The name of a Secret with a generated password, which the app named here gets too."`

@@ -25,7 +25,7 @@ type Policy struct {
 // Follow picks refs. One field is set.
 type Follow struct {
 	Tag    string `json:"tag" jsonschema_description:"A pattern, such as release-*. The newest tag that matches is taken."`
-	Branch string `json:"branch"`
+	Branch string `json:"branch" jsonschema_description:"A branch, whose newest commit is taken."`
 	Semver string `json:"semver" jsonschema_description:"A range, such as >=1.2 <2. The highest tag in it is taken."`
 }
 
@@ -72,7 +72,7 @@ func (f Follow) String() string {
 
 // After names where a commit has to prove itself.
 type After struct {
-	Clusters Names `json:"clusters"`
+	Clusters Names `json:"clusters" jsonschema_description:"It must have been Ready on all of these."`
 	Soak     Delay `json:"soak" jsonschema_description:"How long it must have been Ready there."`
 	Apps     Names `json:"apps" jsonschema_description:"Wait on these apps alone."`
 }
@@ -143,7 +143,12 @@ func (ws Windows) Opens(now time.Time) time.Time {
 		if err != nil {
 			continue
 		}
-		if start := schedule.Next(now.Add(-w.Duration)); first.IsZero() || start.Before(first) {
+		start := schedule.Next(now.Add(-w.Duration))
+		if start.IsZero() {
+			// The schedule looks five years ahead, and a leap day can be eight away.
+			start = schedule.Next(now.AddDate(4, 0, 0))
+		}
+		if first.IsZero() || start.Before(first) {
 			first = start
 		}
 	}

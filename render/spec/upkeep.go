@@ -46,7 +46,7 @@ func (i Instant) Check() error {
 // Repair says when a node that has failed is replaced.
 type Repair struct {
 	After        time.Duration `json:"after" jsonschema_description:"How long a node may be unhealthy. The default is 10m."`
-	MaxUnhealthy Share         `json:"maxUnhealthy" jsonschema_description:"With more unhealthy nodes than this, none is repaired. The default is 40%, and 0 turns repair off."`
+	MaxUnhealthy Share         `json:"maxUnhealthy" jsonschema_description:"With more unhealthy nodes than this number or percentage, none is repaired. 0 turns repair off. The default is 40%."`
 }
 
 // Share is a number, or a percentage.
@@ -74,8 +74,8 @@ func (s Share) Check() error {
 
 // Autoscale lets the cluster-autoscaler choose a pool's size.
 type Autoscale struct {
-	Min      Size                `json:"min"`
-	Max      Size                `json:"max"`
+	Min      Size                `json:"min" jsonschema_description:"The fewest machines."`
+	Max      Size                `json:"max" jsonschema_description:"The most machines."`
 	Capacity map[string]Quantity `json:"capacity" jsonschema_description:"What a node has, such as cpu and memory. It is needed to scale from zero before the pool has had one."`
 }
 
@@ -89,8 +89,8 @@ func (a Autoscale) Check() error {
 
 // Snapshots says when etcd is saved.
 type Snapshots struct {
-	Every time.Duration `json:"every" jsonschema_description:"The default is 6h."`
-	Keep  *Size         `json:"keep" jsonschema_description:"The default is 8. With 0, one is taken only before an upgrade."`
+	Every time.Duration `json:"every" jsonschema_description:"The time between two. The default is 6h."`
+	Keep  *Size         `json:"keep" jsonschema_description:"How many are kept. With 0, one is taken only before an upgrade. The default is 8."`
 }
 
 // SnapshotName is a time and a version of Kubernetes.

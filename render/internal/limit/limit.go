@@ -20,7 +20,7 @@ var (
 	IndexSize     = &Limit{128 * mib, "128 MiB for a repository's index", "Use the chart from an OCI registry, or commit a copy"}
 	Tags          = &Limit{100_000, "100,000 tags of a chart", "Name an exact version"}
 	Depth         = &Limit{200, "200 levels of nesting", "Flatten it"}
-	Document      = &Limit{250_000, "250,000 keys and values in a document", "Split it into several documents"}
+	Document      = &Limit{100_000, "100,000 keys and values in a document", "Split it into several documents"}
 	Keys          = &Limit{20_000, "20,000 keys in a map", "Split it"}
 	Name          = &Limit{4096, "4,096 bytes for a key, a name or a link", "Shorten it"}
 	Aliases       = &Limit{100_000, "100,000 values in the anchors and aliases of a file", "Use fewer aliases within anchors"}
@@ -31,11 +31,12 @@ var (
 var (
 	Files      = &Limit{20_000, "20,000 files and folders", "Use fewer, or look for a base or a link that is used over and over"}
 	Read       = &Limit{32 * mib, "32 MiB of files, with archives unpacked", "Split the app, or leave out what it does not need"}
-	Values     = &Limit{1_000_000, "1,000,000 keys and values", "Split the app, or look for what is repeated over and over"}
+	Values     = &Limit{500_000, "500,000 keys and values", "Split the app, or look for what is repeated over and over"}
 	Text       = &Limit{32 * mib, "32 MiB of rendered text", "Split the app, or look for what is repeated over and over"}
 	Objects    = &Limit{10_000, "10,000 objects in an app", "Split the app"}
 	References = &Limit{100_000, "100,000 references", "Look for vars that repeat each other"}
 	Sources    = &Limit{500, "500 other repos, charts and files from the web", "Use fewer, or commit copies of some"}
+	Machines   = &Limit{10_000, "10,000 machines", "Lower the count or the max of its pools"}
 	Lookups    = &Limit{10_000, "10,000 lookups by a chart", "Look up a list in place of its items"}
 )
 

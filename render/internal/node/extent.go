@@ -80,6 +80,9 @@ type markedReader struct {
 	exceeded     error
 }
 
+// marksPerValue leaves room for a megabyte of numbers and commas in one text.
+const marksPerValue = 4
+
 func (r *markedReader) Read(buffer []byte) (int, error) {
 	n, err := r.Reader.Read(buffer)
 	for _, c := range buffer[:n] {
@@ -89,6 +92,6 @@ func (r *markedReader) Read(buffer []byte) (int, error) {
 		}
 	}
 	r.lines += bytes.Count(buffer[:n], []byte("\n"))
-	r.exceeded = limit.Check(limit.Document, r.marks/2)
+	r.exceeded = limit.Check(limit.Document, r.marks/marksPerValue)
 	return n, cmp.Or(r.exceeded, err)
 }

@@ -27,7 +27,7 @@ const (
 	// patience is how long a job keeps its turn while it waits for an answer, which may be from a cluster that hangs.
 	patience = 500 * time.Millisecond
 	// glance is the time between two looks at what a job has used.
-	glance = 5 * time.Millisecond
+	glance = 10 * time.Millisecond
 )
 
 var (
@@ -50,6 +50,7 @@ const errOverflow = limit.Exceeded("recurses without end. Look for a template th
 // process is a worker. It does one job at a time, and ends when its input is closed.
 type process struct {
 	command *exec.Cmd
+	proc    procfs.Proc
 	started time.Time
 	send    *gob.Encoder
 	receive *gob.Decoder
@@ -78,6 +79,7 @@ func start() (*process, error) {
 		return nil, err
 	}
 	p := &process{command: command, started: time.Now(), send: gob.NewEncoder(input), receive: gob.NewDecoder(output), exited: make(chan struct{})}
+	p.proc, _ = procfs.NewProc(command.Process.Pid) // usage does without it
 	go func() {
 		_ = command.Wait() // ProcessState has the rest
 		close(p.exited)
@@ -122,12 +124,8 @@ func (p *process) usage() (cpu time.Duration, memory int64) {
 	if runtime.GOOS != "linux" {
 		return time.Since(p.started), 0
 	}
-	if proc, err := procfs.NewProc(p.command.Process.Pid); err == nil {
-		if stat, err := proc.Stat(); err == nil {
-			return time.Duration(stat.CPUTime() * float64(time.Second)), int64(stat.ResidentMemory())
-		}
-	}
-	return 0, 0
+	stat, _ := p.proc.Stat()
+	return time.Duration(stat.CPUTime() * float64(time.Second)), int64(stat.ResidentMemory())
 }
 
 // watch kills the worker once it passes a limit. Stop ends the watch, and returns that limit.
