@@ -89,6 +89,13 @@ func TestAFileInAnotherEncodingIsRefusedAsThat(t *testing.T) {
 	}
 }
 
+func TestANoBreakSpaceFromAWebPageIsNamed(t *testing.T) {
+	for _, values := range []string{"a: b\nc:\u00a0d\ne: f", "a:\n\u00a0\u00a0b: c"} {
+		problems := chart(configMap("a", "a: b"), files{"values.yaml": values}, "valuesFiles: [values.yaml]").render().Problems()
+		assert.Contains(t, problems.Error(), "values.yaml:2: this line has a no-break space")
+	}
+}
+
 func TestAChartsOtherFilesLoseTheirBOMAsWithHelm(t *testing.T) {
 	repo := chart(configMap("a", `a: {{ .Files.Get "nginx.conf" | quote }}`), files{"charts/shop/nginx.conf": "\ufeffuser www;"})
 	assert.JSONEq(t, `{"a": "user www;"}`, repo.field(t, "data"))

@@ -43,7 +43,7 @@ func FuzzADelayIsShownAsItCanBeWritten(f *testing.F) {
 }
 
 func FuzzAValueThatPassesItsCheckCanBeUsed(f *testing.F) {
-	for _, seed := range []string{"1.34.3", "v1.35.0-rc.1", "20270131T090000Z-1.34.3", "40%", "10.96.0.0/12", "::1", "fe80::1%a b", "a.example.com", "https://a:b@c/d", "/healthz?a=b", ">=1.2 <2", "v[0-9]*"} {
+	for _, seed := range []string{"1.34.3", "v1.35.0-rc.1", "20270131T090000Z-1.34.3", "40%", "10.96.0.0/12", "::1", "fe80::1%a b", "a.example.com", "https://a:b@c/d", "https://a#\nB=c", "/healthz?a=b", ">=1.2 <2", "v[0-9]*"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/BurntSushi/toml"
 	"golang.org/x/crypto/ssh"
@@ -106,7 +107,9 @@ type URL string
 // Check validates the URL.
 func (u URL) Check() error {
 	parsed, err := url.Parse(string(u))
-	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" || strings.ContainsAny(string(u), " \"'\\`") {
+	// The parser lets anything through after a #, even the end of a line.
+	needsQuotes := strings.ContainsAny(string(u), " \"'\\`") || strings.ContainsFunc(string(u), unicode.IsControl)
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" || needsQuotes {
 		return errors.New("it is no URL. Write it as https://example.com:8443/path, with %-escapes for spaces, quotes and a password's signs")
 	}
 	return nil

@@ -75,11 +75,20 @@ func isBroken(data []byte) bool {
 	return err != nil
 }
 
-var conflictMarker = regexp.MustCompile(`(?m)^<<<<<<< `)
+var (
+	conflictMarker = regexp.MustCompile(`(?m)^<<<<<<< `)
+	// falseSpace is a no-break space where YAML needs a space, as text from a web page has.
+	falseSpace = regexp.MustCompile(`(?m)^ *(-|[\w./-]+:)?\x{a0}`)
+)
+
+const noBreakSpace = "this line has a no-break space (U+00A0), which YAML takes for a letter. Type a space in its place"
 
 func explain(file string, data []byte, err error) spec.Problem {
 	if marker := conflictMarker.FindIndex(data); marker != nil {
 		return positionAt(file, data, marker[0]).Problemf("the file has a merge conflict. Resolve it, and remove the markers")
+	}
+	if space := falseSpace.FindIndex(data); space != nil {
+		return positionAt(file, data, space[0]).Problemf(noBreakSpace)
 	}
 	if culprit, found := breakingReference(data); found {
 		return positionAt(file, data, culprit.start).Problemf(`inside {...} or [...], YAML needs a reference in quotes. Write "%s"`, data[culprit.start:culprit.end])
@@ -236,6 +245,8 @@ func (c *converter) fillMap(n *Node, content []*yaml.Node, depth int) {
 			merged = append(merged, value)
 		case key.Kind >= List:
 			c.report(key.At.Problemf("a key is %s. Quote a value that starts with {{, and write a reference as ${{ ... }}", key.Kind))
+		case key.Plain && strings.HasPrefix(key.Text, "\u00a0"):
+			c.report(key.At.Problemf(noBreakSpace))
 		case seen[key.Text] != nil:
 			c.report(duplicateKey(key, seen[key.Text]))
 		default:

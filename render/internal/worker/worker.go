@@ -7,6 +7,7 @@
 package worker
 
 import (
+	"bytes"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -55,6 +56,20 @@ type process struct {
 	send    *gob.Encoder
 	receive *gob.Decoder
 	exited  chan struct{}
+	crash   *crashReader
+}
+
+// crashReader is a worker's standard error, of which nothing is kept: it can have secrets in it.
+type crashReader struct{ cause error }
+
+func (c *crashReader) Write(text []byte) (int, error) {
+	switch {
+	case bytes.Contains(text, []byte("runtime: goroutine stack exceeds")):
+		c.cause = errOverflow
+	case bytes.Contains(text, []byte("runtime: out of memory")):
+		c.cause = limit.Check(limit.Memory, limit.Memory.Max+1)
+	}
+	return len(text), nil
 }
 
 func start() (*process, error) {
@@ -70,6 +85,8 @@ func start() (*process, error) {
 	if zone, set := os.LookupEnv("TZ"); set {
 		command.Env = append(command.Env, "TZ="+zone)
 	}
+	crash := &crashReader{}
+	command.Stderr = crash
 	input, inputErr := command.StdinPipe()
 	output, outputErr := command.StdoutPipe()
 	if err := errors.Join(inputErr, outputErr); err != nil {
@@ -78,7 +95,7 @@ func start() (*process, error) {
 	if err := command.Start(); err != nil {
 		return nil, err
 	}
-	p := &process{command: command, started: time.Now(), send: gob.NewEncoder(input), receive: gob.NewDecoder(output), exited: make(chan struct{})}
+	p := &process{command: command, crash: crash, started: time.Now(), send: gob.NewEncoder(input), receive: gob.NewDecoder(output), exited: make(chan struct{})}
 	p.proc, _ = procfs.NewProc(command.Process.Pid) // usage does without it
 	go func() {
 		_ = command.Wait() // ProcessState has the rest
@@ -174,9 +191,8 @@ func run(job string, input []byte, answer ask) ([]byte, error) {
 		return nil, &Stopped{at, verdict}
 	}
 	if err != nil {
-		// Go exits with 2 when it is out of stack, or is refused memory.
-		if p.kill(); p.command.ProcessState.ExitCode() == 2 {
-			return nil, &Stopped{at, errOverflow}
+		if p.kill(); p.crash.cause != nil {
+			return nil, &Stopped{at, p.crash.cause}
 		}
 		return nil, fmt.Errorf("the worker process ended (%v). Check that the machine has memory to spare", p.command.ProcessState)
 	}
