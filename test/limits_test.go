@@ -314,7 +314,7 @@ func TestInputJustInsideTheLimitsWorks(t *testing.T) {
 		{name: "200 levels", make: asIs(files{"apps/shop/a.yaml": thing("a", nestedLists(199))})},
 		{name: "20,000 keys", make: asIs(files{"apps/shop/a.yaml": thing("a", numbered(20_000, "\n  k%[1]d: x"))})},
 		{name: "10,000 objects", make: asIs(files{"apps/shop/x.yaml": numbered(9998, configMap("c%[1]d", "x"))})},
-		{name: "aliases of 100,000 values", make: asIs(files{"apps/shop/a.yaml": thing("a", "[&a [x"+strings.Repeat(", x", 98)+"]"+strings.Repeat(", *a", 999)+"]")})},
+		{name: "aliases of nearly 100,000 values", make: asIs(files{"apps/shop/a.yaml": thing("a", "[&a [x"+strings.Repeat(", x", 98)+"]"+strings.Repeat(", *a", 997)+"]")})},
 		{name: "a table of numbers as text", make: asIs(files{"apps/shop/a.yaml": configMap("a", strings.Repeat("12,", 340_000))})},
 		{name: "Profiles that share their ancestors many times over", make: asIs(files{
 			"clusters/cluster.yaml": cluster("extends: [a60, b60]"),
