@@ -84,7 +84,7 @@ func load(name string, text []byte) (sops.Store, sops.Tree, error) {
 	silenceSOPS()
 	store := storeFor(name, text)
 	if store == nil {
-		return nil, sops.Tree{}, &Error{Line: 1, Err: fmt.Errorf("the file is not encrypted. Run `sops encrypt --in-place %s`", name)}
+		return nil, sops.Tree{}, &Error{Line: 1, err: fmt.Errorf("the file is not encrypted. Run `sops encrypt --in-place %s`", name)}
 	}
 	var err error
 	switch store.(type) {
@@ -125,11 +125,11 @@ func quoteOddText(value any) any {
 
 // unparsable leaves out the parser's words, which can quote the file.
 func unparsable() error {
-	return &Error{Line: 1, Err: errors.New("SOPS cannot parse this file. Look for a merge conflict or an edit by hand, and restore it from Git")}
+	return &Error{Line: 1, err: errors.New("SOPS cannot parse this file. Look for a merge conflict or an edit by hand, and restore it from Git")}
 }
 
 func tooDeep(line int) error {
-	return &Error{Line: line, Err: fmt.Errorf("the file is nested more than %d deep. Flatten it", deepest)}
+	return &Error{Line: line, err: fmt.Errorf("the file is nested more than %d deep. Flatten it", deepest)}
 }
 
 func checkJSON(text []byte) error {
@@ -165,7 +165,7 @@ func checkYAML(text []byte) error {
 
 func checkNode(node *goyaml.Node, depth int) error {
 	if node.Kind == goyaml.AliasNode {
-		return &Error{Line: node.Line, Err: errors.New("the encrypted file has an alias, which SOPS never writes. Restore it from Git, and make the change with `sops edit`")}
+		return &Error{Line: node.Line, err: errors.New("the encrypted file has an alias, which SOPS never writes. Restore it from Git, and make the change with `sops edit`")}
 	}
 	if depth > deepest && len(node.Content) > 0 {
 		return tooDeep(node.Line)

@@ -32,11 +32,11 @@ type File struct {
 // Error is a failure to decrypt. It never quotes the file's values.
 type Error struct {
 	Line int
-	Err  error
+	err  error
 }
 
-func (e *Error) Error() string { return e.Err.Error() }
-func (e *Error) Unwrap() error { return e.Err }
+func (e *Error) Error() string { return e.err.Error() }
+func (e *Error) Unwrap() error { return e.err }
 
 var macLine = regexp.MustCompile(`(?m)^\s*"?(sops_)?mac"?\s*[:=]`)
 
@@ -54,7 +54,7 @@ func (k *Keyring) Decrypt(name string, data []byte) (*File, error) {
 	}
 	key, err := k.fileKey(name, tree.Metadata)
 	if err != nil {
-		return nil, &Error{Line: metadataLine, Err: err}
+		return nil, &Error{Line: metadataLine, err: err}
 	}
 
 	again := fmt.Sprintf("Restore it from Git, or if you meant the edit, run `sops edit --ignore-mac %s` and save it", name)
@@ -65,7 +65,7 @@ func (k *Keyring) Decrypt(name string, data []byte) (*File, error) {
 	}
 	signed, err := decryptValue(cipher.Cipher, tree.Metadata.MessageAuthenticationCode, key, tree.Metadata.LastModified.Format(time.RFC3339))
 	if err != nil || signed != mac {
-		return nil, &Error{Line: metadataLine, Err: errors.New("MAC mismatch: the file was changed after it was encrypted. " + again)}
+		return nil, &Error{Line: metadataLine, err: errors.New("MAC mismatch: the file was changed after it was encrypted. " + again)}
 	}
 	return emit(store, tree, cipher.secretValues())
 }
@@ -78,7 +78,7 @@ func Outline(name string, data []byte) (*File, error) {
 		return nil, err
 	}
 	if _, err := tree.Decrypt(nil, blankCipher{}); err != nil {
-		return nil, &Error{Line: 1, Err: errors.New("the SOPS file is damaged. Restore it from Git")}
+		return nil, &Error{Line: 1, err: errors.New("the SOPS file is damaged. Restore it from Git")}
 	}
 	return emit(store, tree, nil)
 }
@@ -100,7 +100,7 @@ func emit(store sops.Store, tree sops.Tree, values []string) (*File, error) {
 		file.Plain = file.YAML
 	}
 	if err != nil {
-		return nil, &Error{Line: 1, Err: errors.New("the decrypted content does not fit the file's format. Encrypt it again")}
+		return nil, &Error{Line: 1, err: errors.New("the decrypted content does not fit the file's format. Encrypt it again")}
 	}
 	return file, nil
 }
@@ -149,7 +149,7 @@ func (r *recorder) failure(name string, text []byte) error {
 		subject = "the value of " + strings.ReplaceAll(strings.TrimSuffix(r.failedPath, ":"), ":", ".")
 		line = lineAt(text, max(bytes.Index(text, []byte(r.failedText)), 0))
 	}
-	return &Error{Line: line, Err: fmt.Errorf("%s is not encrypted, or was changed or moved by hand. "+
+	return &Error{Line: line, err: fmt.Errorf("%s is not encrypted, or was changed or moved by hand. "+
 		"Restore the file from Git, and make the change with `sops edit %s`", subject, name)}
 }
 

@@ -1,3 +1,5 @@
+//go:build slow
+
 package test
 
 import (
@@ -40,7 +42,7 @@ const provisioner = `
   provisioner "local-exec" { command = "printenv TOKEN; printf 'user:%s' \"$TOKEN\" | base64 -w0; exit 1" }
 `
 
-func TestNoSecretOfAStackOrAMachineLeaks(t *testing.T) {
+func TestLongNoSecretOfAStackOrAMachineLeaks(t *testing.T) {
 	s := newSweep(t)
 	backend := httptest.NewServer(echo(http.StatusTeapot))
 	t.Cleanup(backend.Close)
@@ -103,23 +105,4 @@ func TestNoSecretOfAStackOrAMachineLeaks(t *testing.T) {
 	plans, err := filepath.Glob(filepath.Join(s.scratch, "plan-*"))
 	require.NoError(t, err)
 	assert.NotEmpty(t, plans)
-}
-
-// ownApp is on the scenario's cluster alone.
-func ownApp(name string, spec ...string) string {
-	return definition("App", name, append([]string{"clusters: [NAME]", "namespace: NAME"}, spec...)...)
-}
-
-// awaitFailureOf returns the message of another cluster than the scenario's.
-func (s *sweep) awaitFailureOf(cluster string) (message string) {
-	s.Helper()
-	s.eventually(cluster+" to fail", func() bool {
-		for _, c := range s.status().Clusters {
-			if c.Name == cluster && c.Phase == api.Failed {
-				message = c.Message
-			}
-		}
-		return message != ""
-	})
-	return message
 }

@@ -211,3 +211,22 @@ func (s *sweep) noteCluster() {
 	require.NoError(s, admin.List(s.Context(), &inventories, client.InNamespace("windvane-system")))
 	s.seen["the inventory"] = inJSON(inventories.Items)
 }
+
+// ownApp is on the scenario's cluster alone.
+func ownApp(name string, spec ...string) string {
+	return definition("App", name, append([]string{"clusters: [NAME]", "namespace: NAME"}, spec...)...)
+}
+
+// awaitFailureOf returns the message of another cluster than the scenario's.
+func (s *sweep) awaitFailureOf(cluster string) (message string) {
+	s.Helper()
+	s.eventually(cluster+" to fail", func() bool {
+		for _, c := range s.status().Clusters {
+			if c.Name == cluster && c.Phase == api.Failed {
+				message = c.Message
+			}
+		}
+		return message != ""
+	})
+	return message
+}
