@@ -28,11 +28,8 @@ func backupCommand() *cobra.Command {
 	serverFlags(cmd)
 	storeFlags(cmd, &environment)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if args[0] == "-" && printer(cmd, cmd.OutOrStdout()).Interactive() {
-			return errors.New("a backup is not text. Name a file, or redirect the output")
-		}
-		if _, err := os.Stat(filepath.Dir(args[0])); errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("there is no folder %s. Make it first", filepath.Dir(args[0]))
+		if err := checkTarget(cmd, args[0]); err != nil {
+			return err
 		}
 		file, source, err := makeBackup(cmd, environment)
 		if err != nil {
@@ -50,6 +47,23 @@ func backupCommand() *cobra.Command {
 		return nil
 	}
 	return cmd
+}
+
+func checkTarget(cmd *cobra.Command, name string) error {
+	if name == "-" {
+		if printer(cmd, cmd.OutOrStdout()).Interactive() {
+			return errors.New("a backup is not text. Name a file, or redirect the output")
+		}
+		return nil
+	}
+	if _, err := os.Stat(filepath.Dir(name)); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("there is no folder %s. Make it first", filepath.Dir(name))
+	}
+	// The backup takes the name by a rename, which would replace a link such as /dev/stdout.
+	if info, err := os.Lstat(name); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is a folder, a link or a device. Name a file, or - for standard output", name)
+	}
+	return nil
 }
 
 // makeBackup never guesses at its source, as `plan` does: that could be another installation.

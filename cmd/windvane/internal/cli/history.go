@@ -47,6 +47,9 @@ func historyCommand() *cobra.Command {
 			return fmt.Errorf("the history of %s has no entry %d. `windvane history %[1]s` lists those that are kept", args[0], id)
 		case *format == "json":
 			return printJSON(cmd, entries)
+		case len(entries) == 0:
+			// A unit that has left the repo still has its history, so the daemon takes any name.
+			printer(cmd, cmd.ErrOrStderr()).Lines("", terminal.Plain, "The history of "+strings.TrimSpace(args[0]+" "+query.Unit)+" has no such entries.")
 		}
 		p := printer(cmd, cmd.OutOrStdout())
 		for _, entry := range slices.Backward(entries) {
@@ -91,7 +94,7 @@ func printEntry(p *terminal.Printer, entry api.HistoryEntry, inFull bool) {
 func unitFlags(cmd *cobra.Command) func() string {
 	app, stack := cmd.Flags().String("app", "", "only the app of this `NAME`"), cmd.Flags().String("stack", "", "only the stack of this `NAME`")
 	machines := cmd.Flags().Bool("machines", false, "only the machines of a built cluster")
-	cmd.MarkFlagsMutuallyExclusive("app", "stack", "machines")
+	cmd.PreRunE = func(*cobra.Command, []string) error { return atMostOne(cmd, "app", "stack", "machines") }
 	return func() string {
 		switch {
 		case *app != "":

@@ -25,7 +25,7 @@ func initCommand() *cobra.Command {
 	kubeContext := cmd.Flags().String("context", "kind-dev", "the `NAME` of the first cluster's context in your kubeconfig")
 	provider := cmd.Flags().String("provider", "", "make the first cluster in a `CLOUD`: hetzner, aws, google, azure, oracle, openstack, eks, gke or aks")
 	region := cmd.Flags().String("region", "", "that cloud's `REGION` (default one in Europe)")
-	cmd.MarkFlagsMutuallyExclusive("context", "provider")
+	cmd.PreRunE = func(*cobra.Command, []string) error { return atMostOne(cmd, "context", "provider") }
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dir := append(args, ".")[0]
 		if _, err := os.Stat(filepath.Join(dir, "clusters")); err == nil {

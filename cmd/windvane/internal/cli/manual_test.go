@@ -154,7 +154,7 @@ func checkCommandLine(words []string) error {
 	if err := cmd.ParseFlags(rest); err != nil || cmd.Flag("help").Changed {
 		return err
 	}
-	return errors.Join(cmd.ValidateArgs(cmd.Flags().Args()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+	return errors.Join(cmd.ValidateArgs(cmd.Flags().Args()), cmd.ValidateRequiredFlags())
 }
 
 // checkMention is for a command inside a sentence, which may leave out arguments and values.

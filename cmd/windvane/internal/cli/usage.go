@@ -71,6 +71,14 @@ func completeFlags(cmd *cobra.Command) error {
 	return errors.Join(errs...)
 }
 
+// atMostOne refuses flags that exclude each other.
+func atMostOne(cmd *cobra.Command, flags ...string) error {
+	if given := slices.DeleteFunc(flags, func(name string) bool { return !cmd.Flags().Changed(name) }); len(given) > 1 {
+		return fmt.Errorf("--%s and --%s do not go together. Give one of them", given[0], given[1])
+	}
+	return nil
+}
+
 func explainFlag(cmd *cobra.Command, err error) error {
 	hint := ""
 	if unknown, is := errors.AsType[*pflag.NotExistError](err); is && unknown.GetSpecifiedShortnames() == "" {

@@ -82,6 +82,9 @@ func TestAWrongCommandLineSaysWhatIsWrongAndDoesNothing(t *testing.T) {
 		"init --provider amazon":               `there is no starter for "amazon"`,
 		"init --region hel1":                   "Name one with --provider",
 		"backup nowhere/a.age":                 "there is no folder nowhere",
+		"backup .":                             ". is a folder, a link or a device",
+		"logs prod --app a --machines":         "--app and --machines do not go together",
+		"init --context a --provider aws":      "--context and --provider do not go together",
 		"run --repo . --once --tls-key-file k": "Give both, or neither",
 
 		// As from a script whose variable is not set.
