@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -34,6 +35,8 @@ type installation struct {
 	prefix  string
 	layers  []*layer
 	objects map[string]*object
+	// budget bounds a cluster whose Kustomizations make each other without end.
+	budget limit.Budget
 }
 
 type cluster struct {
@@ -131,7 +134,11 @@ func (f *flux) importCluster(name string, several bool, roots ...*layer) error {
 		waiting = slices.Delete(waiting, i, i+1)
 		found, err := f.evaluate(l)
 		waiting = append(waiting, found...)
-		switch {
+		switch exceeded := f.budget.Spend(limit.Kustomizations, len(found)); {
+		case exceeded != nil:
+			return tooMuch(l.at, "with this, the cluster", exceeded)
+		case limit.Is(err):
+			return err
 		case err == nil:
 		case l.object != nil:
 			f.skip(l.object, "%v", explainBuild(err))
@@ -153,6 +160,9 @@ func (f *flux) importCluster(name string, several bool, roots ...*layer) error {
 		if err := f.kustomizationApp(l); err != nil {
 			return err
 		}
+	}
+	if f.budget.Err != nil {
+		return tooMuch(roots[0].at, "the cluster", f.budget.Err)
 	}
 	f.order(f.apps[first:])
 	f.reportObjects()

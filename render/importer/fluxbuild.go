@@ -2,7 +2,6 @@ package importer
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"path"
 	"regexp"
@@ -10,9 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"github.com/windvane-dev/windvane/render/internal/limit"
+	"github.com/windvane-dev/windvane/render/internal/worker"
 )
 
 // originAnnotation carries through a build which document an object is from.
@@ -21,7 +19,7 @@ const originAnnotation = "import.windvane.dev/origin"
 // object is one that a kustomization has built.
 type object struct {
 	*value
-	// built is the object before any variable went in, and origin is its document in the input.
+	// built is the object before any variable went in, and origin stands for its document in the input.
 	built, origin *value
 	layer         *layer
 	// consumed is set once it has been translated.
@@ -32,6 +30,14 @@ func (o *object) kindName() string  { return o.peek("kind") }
 func (o *object) name() string      { return o.peek("metadata.name") }
 func (o *object) namespace() string { return cmp.Or(o.peek("metadata.namespace"), "default") }
 func (o *object) id() string        { return objectID(o.kindName(), o.namespace(), o.name()) }
+
+// own returns the object to be changed. Until then it is one with built, which halves the memory for CRDs.
+func (o *object) own() *value {
+	if o.value == o.built {
+		o.value = o.built.clone()
+	}
+	return o.value
+}
 
 var nameHash = regexp.MustCompile(`-[a-z0-9]{10}$`)
 
@@ -49,67 +55,25 @@ func writtenAs(document *value) string {
 
 // build runs kustomize on a tree. What is from other repos is left out.
 func (f *flux) build(t tree) (objects []*object, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("kustomize crashed on this input: %v", cause)
-		}
-	}()
-	var origins, patches []*value
-	mark := func(document *value, field string, origin *value) {
-		if document.isMap() {
-			marks := cmp.Or(document.get(field).orNil(), newMap())
-			document.set(field, marks.put(originAnnotation, text(strconv.Itoa(len(origins)))))
-			origins = append(origins, origin)
-		}
-	}
-	view := filesys.MakeFsInMemory()
-	for _, name := range slices.Sorted(maps.Keys(t.files)) {
-		file := t.files[name]
-		content, documents := file.raw, cloneAll(file.documents)
-		for i, document := range documents {
-			switch file.role {
-			case roleManifests:
-				if document.peek("apiVersion") != "builtin" {
-					mark(document, "metadata.annotations", file.documents[i])
-				}
-			case roleKustomization:
-				for field, kind := range generatorFields {
-					for _, g := range document.list(field) {
-						origin := stub("", kind, g.peek("name")).put("generated", flag(true))
-						origin.at = g.at
-						mark(g, "options.annotations", origin)
-					}
-				}
-				patches = append(patches, t.withoutRemotes(path.Dir(name), document)...)
-			}
-		}
-		if file.role != roleData {
-			content = encode(documents...)
-		}
-		if err := view.WriteFile(path.Join("/repo", name), content); err != nil {
-			return nil, err
-		}
-	}
-	options := &krusty.Options{LoadRestrictions: types.LoadRestrictionsNone, PluginConfig: types.DisabledPluginConfig(), Reorder: krusty.ReorderOptionNone}
-	resources, err := krusty.MakeKustomizer(options).Run(view, path.Join("/repo", t.root))
+	files, origins, patches := t.marked()
+	built, err := worker.KustomizeToYAML(files, t.root)
 	if err != nil {
 		return nil, err
 	}
-	for _, resource := range resources.Resources() {
-		i, unmarked := strconv.Atoi(resource.GetAnnotations()[originAnnotation])
-		encoded, err := resource.RNode.String()
-		if err != nil {
-			return nil, err
-		}
+	values := 0
+	for _, encoded := range built {
 		documents, err := parse(path.Join(t.root, "kustomization.yaml"), []byte(encoded))
+		if values += size(documents...); err == nil {
+			err = limit.Check(limit.ImportedValues, values)
+		}
 		if err != nil {
 			return nil, err
 		}
 		o := &object{value: documents[0], origin: documents[0]}
-		if unmarked == nil && i < len(origins) {
+		marks := o.get("metadata.annotations")
+		if i, err := strconv.Atoi(marks.child(originAnnotation).peek("")); err == nil && i >= 0 && i < len(origins) {
 			o.origin = origins[i]
-			marks := o.get("metadata.annotations").put(originAnnotation, nil)
-			o.get("metadata").put("annotations", marks.orNil())
+			o.get("metadata").put("annotations", marks.put(originAnnotation, nil).orNil())
 		}
 		if isFlux(o.value) {
 			// Its other fields are text, where a version must stay as it is written.
@@ -118,10 +82,61 @@ func (f *flux) build(t tree) (objects []*object, err error) {
 			o.each(normalize)
 		}
 		locate(o.value, writers(o.origin, patches), o.origin)
-		o.built = o.clone()
+		o.origin = originOf(o.origin, o.origin.peek("kind"), o.origin.peek("metadata.name")).put("generated", o.origin.get("generated"))
+		if o.built = o.value; isFlux(o.value) {
+			o.own()
+		}
 		objects = append(objects, o)
 	}
 	return objects, nil
+}
+
+// originOf names and places what is written, without keeping it in memory.
+func originOf(written *value, kind, name string) *value {
+	origin := stub("", kind, name)
+	origin.at = written.at
+	return origin
+}
+
+// marked returns the files as kustomize is to read them. Each object in them has the number of its origin.
+func (t tree) marked() (files map[string][]byte, origins, patches []*value) {
+	mark := func(document *value, field string, origin *value) {
+		if document.isMap() {
+			marks := cmp.Or(document.get(field).orNil(), newMap())
+			document.set(field, marks.put(originAnnotation, text(strconv.Itoa(len(origins)))))
+			origins = append(origins, origin)
+		}
+	}
+	files = map[string][]byte{}
+	for _, name := range slices.Sorted(maps.Keys(t.files)) {
+		file := t.files[name]
+		if file.role == roleData {
+			files[name] = file.raw
+			continue
+		}
+		files[name] = nil
+		for i, original := range file.documents {
+			document := original.clone()
+			switch file.role {
+			case roleManifests:
+				if document.peek("apiVersion") != "builtin" {
+					mark(document, "metadata.annotations", original)
+				}
+			case roleKustomization:
+				for field, kind := range generatorFields {
+					for _, g := range document.list(field) {
+						mark(g, "options.annotations", originOf(g, kind, g.peek("name")).put("generated", flag(true)))
+					}
+				}
+				patches = append(patches, t.withoutRemotes(path.Dir(name), document)...)
+			}
+			if i > 0 {
+				files[name] = append(files[name], "---\n"...)
+			}
+			files[name] = append(files[name], encode(document)...)
+		}
+	}
+	return files, origins, patches
 }
 
 // withoutRemotes takes what is from other repos out of a kustomization, and returns its patches.
@@ -169,6 +184,9 @@ func (t tree) withoutRemotes(dir string, k *value) (patches []*value) {
 func normalize(v *value) {
 	switch v.tag {
 	case "!!int", "!!float", tagBool:
+		if n, err := strconv.Atoi(v.text); v.tag == "!!int" && err == nil && strconv.Itoa(n) == v.text || v.tag == tagBool && (v.text == "true" || v.text == "false") {
+			return // as nearly all are
+		}
 		if read := asYAML(v.text); read.isScalar() {
 			v.tag, v.text = read.tag, read.text
 		}

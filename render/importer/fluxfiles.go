@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/windvane-dev/windvane/render/internal/node"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -104,7 +106,6 @@ func (f *flux) export(l *layer, t tree, changes *value) (files map[string][]byte
 	for _, name := range slices.Sorted(maps.Keys(t.files)) {
 		f.hoistPatches(l, t, name)
 	}
-	refers := false
 	for _, name := range slices.Sorted(maps.Keys(t.files)) {
 		file := t.files[name]
 		before := cloneAll(file.documents)
@@ -116,6 +117,10 @@ func (f *flux) export(l *layer, t tree, changes *value) (files map[string][]byte
 			}
 		}
 		file.plain = file.plain || !slices.EqualFunc(before, file.documents, equal)
+	}
+	t.renameJSON()
+	refers := false
+	for _, file := range t.files {
 		refers = refers || file.plain && listOf(file.documents...).has(hasToken)
 	}
 	for _, entry := range changes.list("patches") {
@@ -130,7 +135,7 @@ func (f *flux) export(l *layer, t tree, changes *value) (files map[string][]byte
 		if file.role == roleKustomization {
 			f.protectInputs(t, name, refers, used)
 		}
-		braces := strings.Contains(string(toUTF8(file.raw)), "${{") || listOf(file.documents...).has(func(v *value) bool { return strings.Contains(f.reveal(v.text), "${{") })
+		braces := strings.Contains(string(node.UTF8(file.raw)), "${{") || listOf(file.documents...).has(func(v *value) bool { return strings.Contains(f.reveal(v.text), "${{") })
 		literal = literal || braces && !refers
 		switch {
 		case file.role == roleData:
@@ -151,6 +156,27 @@ func (f *flux) export(l *layer, t tree, changes *value) (files map[string][]byte
 		}
 	}
 	return files, literal
+}
+
+// renameJSON gives another name to each such file that may be written again, since that is done in YAML.
+// A generator that reads it too still finds it under the old one.
+func (t tree) renameJSON() {
+	for _, name := range slices.Sorted(maps.Keys(t.files)) {
+		renamed := t.files[name]
+		if renamed.role == roleData || path.Ext(name) != ".json" || !renamed.plain && !bytes.Contains(node.UTF8(renamed.raw), []byte("${{")) {
+			continue
+		}
+		t.files[name+".yaml"], t.files[name] = renamed, &file{source: source{raw: renamed.raw}}
+		for _, entry := range renamed.entries {
+			entry.text += ".yaml"
+		}
+		for _, other := range t.files {
+			other.plain = other.plain || listOf(other.documents...).has(func(v *value) bool { return slices.Contains(renamed.entries, v) })
+		}
+		// One that names it may be JSON too.
+		t.renameJSON()
+		return
+	}
 }
 
 // hoistPatches moves to files the patches that will have references, since a value that is put into the text of YAML could break it.

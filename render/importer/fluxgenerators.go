@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/windvane-dev/windvane/render/internal/node"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -36,7 +37,7 @@ func (c *collector) generator(dir, kind string, g *value) bool {
 	inlineInputs(dir, g, func(key, name string, at spec.Position) ([]pair, bool) {
 		data, err := c.readFile(name, at)
 		c.touched[name] = true
-		if err != nil || dropped {
+		if err != nil || dropped || !c.afford(at, data) {
 			return nil, c.fail(err)
 		}
 		if kind != "Secret" && !isSOPS(data) && !c.hasSecret(data) {
@@ -122,7 +123,7 @@ func (j *job) generatorInput(generator, key, name string, data []byte, secret bo
 }
 
 func dotenv(data []byte) (pairs []pair) {
-	for line := range strings.Lines(string(toUTF8(data))) {
+	for line := range strings.Lines(string(node.UTF8(data))) {
 		line = strings.TrimRight(strings.TrimLeft(line, " \t"), "\r\n")
 		if key, rest, _ := strings.Cut(line, "="); line != "" && line[0] != '#' {
 			pairs = append(pairs, pair{key, rest})

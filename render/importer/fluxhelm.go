@@ -8,6 +8,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -140,7 +141,7 @@ func (f *flux) packagedChart(user *object, template, ref, body *value) {
 
 // localChart copies a chart of the input, with the charts beside it that it names.
 func (f *flux) localChart(dir string, template, body *value) (why string) {
-	files := map[string][]byte{}
+	files, budget := map[string][]byte{}, limit.Budget{}
 	for dirs := []string{dir}; len(dirs) > 0; dirs = dirs[1:] {
 		err := fs.WalkDir(f.Tree, dirs[0], func(name string, entry fs.DirEntry, err error) error {
 			switch {
@@ -152,8 +153,11 @@ func (f *flux) localChart(dir string, template, body *value) (why string) {
 				return nil
 			}
 			f.touched[name] = true
-			if files[name], err = fs.ReadFile(f.Tree, name); f.hasSecret(files[name]) {
+			if files[name], err = f.read(name); f.hasSecret(files[name]) {
 				f.check(spec.Position{File: name}, "this may have a secret in plaintext, and is copied as it is, since a chart takes no references. Move it to the App's values")
+			}
+			if exceeded := budget.SpendFile(len(files[name])); exceeded != nil {
+				return tooMuch(spec.Position{File: name}, "with this, the chart", exceeded)
 			}
 			if entry.Name() == "Chart.yaml" {
 				documents, _ := parse(name, files[name]) // validate has a better message
@@ -165,7 +169,9 @@ func (f *flux) localChart(dir string, template, body *value) (why string) {
 			}
 			return err
 		})
-		if err != nil {
+		if limit.Is(err) {
+			return err.Error()
+		} else if err != nil {
 			return fmt.Sprintf("its chart cannot be read (%v). Import from a whole clone of the repo", err)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -70,7 +71,9 @@ func (f *flux) evaluate(l *layer) (found []*layer, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.objects, err = f.build(t); err != nil {
+	if l.objects, err = f.build(t); limit.Is(err) {
+		return nil, tooMuch(l.at, "the build of "+l.dir, err)
+	} else if err != nil {
 		return nil, err
 	}
 	if f.unhash(l) {
@@ -86,6 +89,7 @@ func (f *flux) evaluate(l *layer) (found []*layer, err error) {
 	l.remotes, f.layers = t.remotes, append(f.layers, l)
 	f.substitute(l)
 	for _, o := range l.objects {
+		f.charge(o.value)
 		switch first := f.objects[o.id()]; {
 		case first != nil && first == l.object:
 			l.objects[slices.Index(l.objects, o)] = first
@@ -97,6 +101,13 @@ func (f *flux) evaluate(l *layer) (found []*layer, err error) {
 		}
 	}
 	return found, nil
+}
+
+// charge counts what the cluster has to keep. Its budget has the verdict.
+func (f *flux) charge(kept *value) {
+	values, text := 0, 0
+	kept.each(func(v *value) { values, text = values+1, text+len(v.text) })
+	_ = cmp.Or(f.budget.Spend(limit.ClusterValues, values), f.budget.Spend(limit.ClusterText, text))
 }
 
 // unhash turns off the hash of each generated object that a HelmRelease's values name, and reports
@@ -135,8 +146,8 @@ func (f *flux) substitute(l *layer) {
 	}
 	l.variables = f.readVariables(l.object)
 	for _, o := range l.objects {
-		if l.variables != nil && !substitutionIsOff(o) && !isFluxItself(o.value) {
-			l.variables.apply(o.value)
+		if l.variables != nil && !substitutionIsOff(o) && !isFluxItself(o.value) && o.has(l.variables.applies) {
+			l.variables.apply(o.own())
 		}
 	}
 }

@@ -39,7 +39,7 @@ func (f *flux) order(apps []*app) {
 	}
 	for _, l := range f.layers {
 		for _, dependency := range l.spec().list("dependsOn") {
-			awaited := f.awaited(target(l.object, dependency), apps, nil)
+			awaited := f.awaited(target(l.object, dependency), apps, map[*layer][]*app{})
 			for _, a := range apps {
 				if a.layer.isIn(l) {
 					need(a, l.object, dependency, awaited)
@@ -62,13 +62,24 @@ func (a *app) reaches(other *app) bool {
 }
 
 // awaited lists the apps that must be Ready for a Kustomization to be.
-func (f *flux) awaited(k *object, apps []*app, open []*layer) (found []*app) {
+// Known has the answers so far: many ways can lead to one Kustomization, and some lead in a circle.
+func (f *flux) awaited(k *object, apps []*app, known map[*layer][]*app) (found []*app) {
 	i := slices.IndexFunc(f.layers, func(l *layer) bool { return k != nil && l.object == k })
-	if i < 0 || slices.Contains(open, f.layers[i]) {
+	if i < 0 {
 		return nil
 	}
 	l := f.layers[i]
-	open = append(open, l)
+	if earlier, asked := known[l]; asked {
+		return earlier
+	}
+	known[l] = nil
+	include := func(other *object) {
+		for _, a := range f.awaited(other, apps, known) {
+			if !slices.Contains(found, a) {
+				found = append(found, a)
+			}
+		}
+	}
 	for _, a := range apps {
 		if a.layer == l && a.release == nil {
 			found = append(found, a)
@@ -83,14 +94,15 @@ func (f *flux) awaited(k *object, apps []*app, open []*layer) (found []*app) {
 		}
 		for _, inner := range f.layers {
 			if inner.parent == l {
-				found = append(found, f.awaited(inner.object, apps, open)...)
+				include(inner.object)
 			}
 		}
 	}
 	if len(found) == 0 {
 		for _, dependency := range l.list("spec.dependsOn") {
-			found = append(found, f.awaited(f.find("Kustomization", cmp.Or(dependency.peek("namespace"), l.namespace()), dependency.peek("name")), apps, open)...)
+			include(f.find("Kustomization", cmp.Or(dependency.peek("namespace"), l.namespace()), dependency.peek("name")))
 		}
 	}
+	known[l] = found
 	return found
 }

@@ -1,18 +1,18 @@
 package importer
 
 import (
-	"io/fs"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/windvane-dev/windvane/render/internal/node"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
 func (f *flux) mentionsFlux(name string) bool {
-	data, err := fs.ReadFile(f.Tree, name)
-	return err != nil || strings.Contains(string(toUTF8(data)), ".toolkit.fluxcd.io/v")
+	data, err := f.read(name)
+	return err != nil || strings.Contains(string(node.UTF8(data)), ".toolkit.fluxcd.io/v")
 }
 
 // repoRoot finds the folder that the input's paths start from. That is not the
@@ -79,7 +79,7 @@ func (f *flux) selfApplied(withFlux []string) (dirs []string) {
 
 // glance returns a file's objects, for a search. An error shows when the file is loaded, if it is.
 func (f *flux) glance(name string) []*value {
-	data, _ := fs.ReadFile(f.Tree, name)
+	data, _ := f.read(name)
 	documents, _ := parse(name, data)
 	return objectsIn(documents)
 }

@@ -2,7 +2,6 @@ package importer
 
 import (
 	"cmp"
-	"io/fs"
 	"net/url"
 	"path"
 	"regexp"
@@ -110,7 +109,7 @@ func repoName(address string) string {
 }
 
 func (f *flux) isOrigin(address string) bool {
-	config, _ := fs.ReadFile(f.Tree, ".git/config") // the input need not be a clone
+	config, _ := f.read(".git/config") // the input need not be a clone
 	return slices.ContainsFunc(remoteURL.FindAllStringSubmatch(string(config), -1), func(match []string) bool { return repoName(match[1]) == repoName(address) })
 }
 

@@ -14,6 +14,8 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
+	"github.com/windvane-dev/windvane/render/internal/node"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -31,6 +33,8 @@ const (
 type file struct {
 	source
 	role role
+	// entries are where kustomizations name it.
+	entries []*value
 }
 
 // tree is a kustomization with all the files that it reads.
@@ -116,12 +120,12 @@ func (f *flux) kustomization(dir string, namedAt spec.Position) (*value, error) 
 }
 
 func (f *flux) sourceIgnore(dir string) (patterns []gitignore.Pattern) {
-	data, _ := fs.ReadFile(f.Tree, path.Join(dir, ".sourceignore")) // most folders have none
+	data, _ := f.read(path.Join(dir, ".sourceignore")) // most folders have none
 	var domain []string
 	if dir != "." {
 		domain = strings.Split(dir, "/")
 	}
-	for line := range strings.Lines(string(toUTF8(data))) {
+	for line := range strings.Lines(string(node.UTF8(data))) {
 		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
 			patterns = append(patterns, gitignore.ParsePattern(line, domain))
 		}
@@ -133,9 +137,10 @@ func (f *flux) sourceIgnore(dir string) (patterns []gitignore.Pattern) {
 type collector struct {
 	*flux
 	tree
-	drop func(document *value) bool
-	open []string
-	err  error
+	drop   func(document *value) bool
+	open   []string
+	budget limit.Budget
+	err    error
 }
 
 // collect takes root as the kustomization of dir.
@@ -148,8 +153,18 @@ func (f *flux) collect(dir string, root *value, drop func(*value) bool) (tree, e
 func dropNothing(*value) bool { return false }
 
 func (c *collector) fail(err error) bool {
-	c.err = cmp.Or(c.err, err)
+	if c.err == nil || limit.Is(err) && !limit.Is(c.err) {
+		c.err = err
+	}
 	return false
+}
+
+// afford counts a file each time that it is used, as bases that share bases double at each level.
+func (c *collector) afford(at spec.Position, raw []byte, documents ...*value) bool {
+	if err := cmp.Or(c.budget.SpendFile(len(raw)), c.budget.Spend(limit.ImportedValues, size(documents...))); err != nil {
+		c.fail(tooMuch(at, "with this, the kustomization", err))
+	}
+	return c.budget.Err == nil
 }
 
 // folder, and each method like it, reports whether anything is left of what it was given.
@@ -157,6 +172,9 @@ func (c *collector) folder(dir string, k *value) bool {
 	name := cmp.Or(c.kustomizationIn(dir), path.Join(dir, konfig.DefaultKustomizationFileName()))
 	if slices.Contains(c.open, dir) {
 		return c.fail(k.at.Problemf("the kustomization in %s includes itself. Break the circle", dir))
+	}
+	if !c.afford(k.at, nil, k) {
+		return false
 	}
 	c.open = append(c.open, dir)
 	defer func() { c.open = c.open[:len(c.open)-1] }()
@@ -209,6 +227,8 @@ func isKustomizationField(key string) bool {
 func (c *collector) resource(dir string, entry *value, r role) bool {
 	name := path.Join(dir, entry.text)
 	switch {
+	case limit.Is(c.err):
+		return false
 	case remote.MatchString(entry.text) && r == roleManifests:
 		c.remotes = append(c.remotes, entry)
 		return true
@@ -222,28 +242,40 @@ func (c *collector) resource(dir string, entry *value, r role) bool {
 	return c.yaml(dir, entry, r, "")
 }
 
+// yaml also gathers the files that kustomize's plugins in it name.
 func (c *collector) yaml(dir string, entry *value, r role, target string) bool {
-	name := path.Join(dir, entry.text)
-	if remote.MatchString(entry.text) {
-		return c.fail(entry.at.Problemf("this names a file outside the repo, which import does not fetch. Commit a copy"))
-	}
-	s, err := c.load(name, target, entry.at)
-	if err != nil {
-		return c.fail(err)
-	}
-	kept := slices.DeleteFunc(cloneAll(s.documents), c.drop)
-	if len(kept) == 0 {
-		return false
-	}
-	c.files[name] = &file{role: r, source: source{raw: s.raw, documents: kept, plain: s.plain || len(kept) < len(s.documents)}}
+	kept := c.documents(dir, entry, r, target)
 	for _, plugin := range kept {
 		for _, named := range append(plugin.list("paths"), plugin.get("path")) {
 			if plugin.peek("apiVersion") == "builtin" && named.isScalar() && !strings.Contains(named.text, "\n") {
-				c.yaml(dir, named, roleYAML, plugin.peek("target.kind"))
+				c.documents(dir, named, roleYAML, plugin.peek("target.kind"))
 			}
 		}
 	}
-	return true
+	return len(kept) > 0
+}
+
+// documents returns those that are left of a file.
+func (c *collector) documents(dir string, entry *value, r role, target string) []*value {
+	name := path.Join(dir, entry.text)
+	if remote.MatchString(entry.text) {
+		c.fail(entry.at.Problemf("this names a file outside the repo, which import does not fetch. Commit a copy"))
+		return nil
+	}
+	s, err := c.load(name, target, entry.at)
+	if err != nil {
+		c.fail(err)
+		return nil
+	}
+	if !c.afford(entry.at, s.raw, s.documents...) {
+		return nil
+	}
+	kept := slices.DeleteFunc(cloneAll(s.documents), c.drop)
+	if len(kept) > 0 {
+		entries := append(cmp.Or(c.files[name], &file{}).entries, entry)
+		c.files[name] = &file{role: r, entries: entries, source: source{raw: s.raw, documents: kept, plain: s.plain || len(kept) < len(s.documents)}}
+	}
+	return kept
 }
 
 // patchParts returns the file or the text of an entry, in any of kustomize's forms.

@@ -9,6 +9,7 @@ import (
 
 	kubeyaml "sigs.k8s.io/yaml"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -91,6 +92,7 @@ func (f *flux) dataOf(o *object) *value {
 
 // expand replaces each expression with what put makes of its name and its value.
 func (s *variables) expand(template string, at spec.Position, put func(name, result string) string) string {
+	substituted := 0
 	return expression.ReplaceAllStringFunc(s.unfold(template), func(written string) string {
 		if written == "$$" {
 			return "$"
@@ -101,8 +103,17 @@ func (s *variables) expand(template string, at spec.Position, put func(name, res
 			s.leftOut(at, "import cannot work out what is done to ${%s} here, and has left the text as it is. Put its value in by hand", match[1])
 			return written
 		}
+		if substituted += len(result); !s.allow(substituted) || s.budget.Spend(limit.ClusterText, len(result)) != nil {
+			return ""
+		}
 		return put(match[1], result)
 	})
+}
+
+// allow ends the cluster's budget if one value would grow too much.
+func (f *flux) allow(substituted int) bool {
+	f.budget.Err = cmp.Or(f.budget.Err, limit.Check(limit.Substituted, substituted))
+	return f.budget.Err == nil
 }
 
 // unfold brings out the expressions that are inside secrets. The text around them stays secret.
@@ -155,13 +166,13 @@ func (s *variables) evaluate(name, operation string, at spec.Position) (string, 
 	case t != nil && t.value == nil:
 		return s.fillIn(t.file, t.key+"-changed", t.hint+", as ${"+name+operation+"} changes it", t.at).text, true
 	case t != nil:
-		return s.changeSecrets(result, func(secret string) *value { return typed(operate(match, secret)) }), true
+		return s.changeSecrets(result, func(secret string) *value { return typed(s.operate(match, secret)) }), true
 	}
-	return operate(match, result), !tokenWord.MatchString(result)
+	return s.operate(match, result), !tokenWord.MatchString(result)
 }
 
 // operate does what a match of operator says, which is not a default.
-func operate(match []string, s string) string {
+func (f *flux) operate(match []string, s string) string {
 	switch {
 	case match[2] == "^^":
 		return strings.ToUpper(s)
@@ -174,6 +185,8 @@ func operate(match []string, s string) string {
 		return strings.ToValidUTF8(s[:min(length, len(s))], "")
 	case match[5] == "/":
 		return strings.Replace(s, match[6], match[7], 1)
+	case !f.allow(strings.Count(s, match[6]) * len(match[7])):
+		return ""
 	}
 	return strings.ReplaceAll(s, match[6], match[7])
 }
@@ -184,7 +197,7 @@ func literally(_, result string) string { return result }
 func (s *variables) result(v *value) *value {
 	expanded := s.expand(v.text, v.at, literally)
 	if written, _ := kubeyaml.Marshal(s.reveal(v.text)); expanded != v.text && !strings.ContainsAny(string(written[:1]), `"'|>`) {
-		if read := asYAML(expanded); read != nil {
+		if read := asYAML(expanded); read != nil && s.budget.Spend(limit.ClusterValues, size(read)) == nil {
 			return read
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/windvane-dev/windvane/render/internal/node"
 	"github.com/windvane-dev/windvane/render/spec"
 )
 
@@ -19,7 +20,7 @@ var (
 	// inText matches a URL's password, and a line of a config file with a key and a value of one word.
 	inText = []*regexp.Regexp{
 		regexp.MustCompile(`\b[a-z][\w+]*://[^/\s:@]*:()([^/\s@]+)@`),
-		regexp.MustCompile(`(?m)^[-\s]*"?([-\w.]+)"?[ \t]*[:=][ \t]*["']?(\w[^\s"'\\(]*)["']?,?\r?$`),
+		regexp.MustCompile(`(?m)^[-\s\x{feff}]*"?([-\w.]+)"?[ \t]*[:=][ \t]*["']?(\w[^\s"'\\(]*)["']?,?\r?$`),
 	}
 )
 
@@ -42,6 +43,7 @@ func (j *job) hideInText(s, file string, at spec.Position) string {
 }
 
 func (j *job) hasSecret(data []byte) bool {
+	data = node.UTF8(data)
 	return utf8.Valid(data) && j.hideInText(string(data), "", spec.Position{}) != string(data)
 }
 
@@ -55,7 +57,7 @@ func secretsOf(document *value, file string) string {
 }
 
 // uncomment is for a document with secrets, whose comments may have more of them.
-func uncomment(document *value) { document.each(func(v *value) { v.comments = [3]string{} }) }
+func uncomment(document *value) { document.each(func(v *value) { v.comments = nil }) }
 
 // hide swaps a document's plaintext secrets for tokens, and reports whether it had any.
 func (j *job) hide(document *value, target string) (found bool) {

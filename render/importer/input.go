@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
+	"github.com/windvane-dev/windvane/render/internal/node"
 	"github.com/windvane-dev/windvane/render/spec"
 	"github.com/windvane-dev/windvane/secrets"
 )
@@ -60,11 +62,35 @@ func (j *job) filesIn(root string, extensions ...string) (names []string, err er
 	return names, err
 }
 
+// read is the one way to a file's content. A pipe would never end.
+func (j *job) read(name string) ([]byte, error) {
+	info, err := fs.Stat(j.Tree, name)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() && !info.IsDir() {
+		return nil, &fs.PathError{Op: "read", Path: name, Err: errors.New("it is no regular file")}
+	}
+	if err := limit.Check(limit.FileSize, info.Size()); err != nil {
+		return nil, tooMuch(spec.Position{File: name}, "the file", err)
+	}
+	return fs.ReadFile(j.Tree, name)
+}
+
+// tooMuch ends the import, where another fault of one Kustomization is only listed.
+func tooMuch(at spec.Position, subject string, exceeded error) error {
+	return fmt.Errorf("%s: %s %w", at, subject, exceeded)
+}
+
+// readFile is read with an error for the user.
 func (j *job) readFile(name string, namedAt spec.Position) ([]byte, error) {
 	if !fs.ValidPath(name) {
 		return nil, namedAt.Problemf("%s is outside the input. Import from a whole clone of the repo", name)
 	}
-	data, err := fs.ReadFile(j.Tree, name)
+	data, err := j.read(name)
+	if limit.Is(err) {
+		return nil, err
+	}
 	if cause, named := errors.AsType[*fs.PathError](err); named {
 		err = cause.Err
 	}
@@ -95,6 +121,9 @@ func (j *job) readSource(name, target string, namedAt spec.Position) (*source, e
 		return nil, err
 	}
 	if isSOPS(raw) {
+		if err := limit.Check(limit.EncryptedSize, len(raw)); err != nil {
+			return nil, tooMuch(spec.Position{File: name}, "the file", err)
+		}
 		plain, hint := j.decrypt(name, raw)
 		opened, _ := parse(name, plain) // what is missing from it is left to fill in
 		for i, document := range s.documents {
@@ -115,7 +144,7 @@ func (j *job) readSource(name, target string, namedAt spec.Position) (*source, e
 	return s, nil
 }
 
-func isSOPS(data []byte) bool { return secrets.HasCiphertext(toUTF8(data)) }
+func isSOPS(data []byte) bool { return secrets.HasCiphertext(node.UTF8(data)) }
 
 // decrypt returns nil, and a hint for what is then left to fill in, if the file does not open.
 func (j *job) decrypt(name string, data []byte) (plain []byte, hint string) {

@@ -14,19 +14,22 @@ import (
 
 // value is YAML that is read or written. A nil value is an absent one.
 type value struct {
-	kind yaml.Kind
+	kind  yaml.Kind
+	style yaml.Style
 	// tag and text are a scalar's.
 	tag, text string
 	// items are a list's items or a map's values.
 	keys, items []*value
 	at          spec.Position
-	style       yaml.Style
-	comments    [3]string
+	// comments is nil for most.
+	comments *comments
 	// used is set once all of it has been carried over or reported.
 	used bool
 	// template is the text that it had before a Flux Kustomization's variables went in.
 	template string
 }
+
+type comments struct{ head, line, foot string }
 
 const (
 	tagText = "!!str"
@@ -267,6 +270,14 @@ func (v *value) each(visit func(*value)) {
 	}
 }
 
+// size counts keys and values.
+func size(documents ...*value) (n int) {
+	for _, document := range documents {
+		document.each(func(*value) { n++ })
+	}
+	return n
+}
+
 func (v *value) has(matches func(*value) bool) (found bool) {
 	v.each(func(inner *value) { found = found || matches(inner) })
 	return found
@@ -290,9 +301,9 @@ func cloneAll(values []*value) (copies []*value) {
 
 // become replaces v in its place.
 func (v *value) become(other *value) {
-	at, comments := v.at, v.comments
+	at, kept := v.at, v.comments
 	*v = *other.clone()
-	v.comments = comments
+	v.comments = kept
 	v.each(func(inner *value) { inner.at = at })
 }
 
@@ -337,9 +348,9 @@ func beyond(v, base *value) *value {
 	return rest
 }
 
-// named finds an item by one of its fields.
+// named finds an item by one of its fields. With no name, it finds none.
 func named(items []*value, field, name string) *value {
-	if i := slices.IndexFunc(items, func(item *value) bool { return item.peek(field) == name }); i >= 0 {
+	if i := slices.IndexFunc(items, func(item *value) bool { return item.peek(field) == name }); i >= 0 && name != "" {
 		return items[i]
 	}
 	return nil

@@ -122,7 +122,7 @@ func restoreCommand() *cobra.Command {
 
 func readInput(cmd *cobra.Command, name string) ([]byte, error) {
 	if name == "-" {
-		return io.ReadAll(cmd.InOrStdin())
+		return interruptible(cmd.Context(), func() ([]byte, error) { return io.ReadAll(cmd.InOrStdin()) })
 	}
 	return os.ReadFile(name)
 }

@@ -97,6 +97,23 @@ func addCompletion(root *cobra.Command) {
 	}
 }
 
+// interruptible is for work that changes nothing and heeds no context, so that Ctrl-C can leave it behind.
+func interruptible[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	var result, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return none, errors.New("interrupted")
+	}
+}
+
 func printer(cmd *cobra.Command, out io.Writer) *terminal.Printer {
 	return terminal.New(out, cmd.Flag("color").Value.String())
 }

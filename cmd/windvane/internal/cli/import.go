@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -46,7 +47,9 @@ func importCommand() *cobra.Command {
 		if _, err := os.Stat(filepath.Join(*out, "clusters")); err == nil {
 			return fmt.Errorf("%s has clusters/ already. Name a new folder with --out", *out)
 		}
-		repo, err := readImport(translate, args[1])
+		// Most of what an import allocates stays, and the collector's default would double that.
+		defer debug.SetGCPercent(debug.SetGCPercent(30))
+		repo, err := interruptible(cmd.Context(), func() (*importer.Repo, error) { return readImport(translate, args[1]) })
 		if err != nil {
 			return err
 		}

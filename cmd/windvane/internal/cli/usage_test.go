@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/pem"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -127,6 +128,18 @@ func TestOutputThatCannotBeWrittenIsAFailure(t *testing.T) {
 	var stderr strings.Builder
 	assert.Equal(t, 1, Run(t.Context(), []string{"kubeconfig", "prod", "--server", daemon.URL}, readOnly, &stderr))
 	assert.Contains(t, stderr.String(), "the output is not whole")
+}
+
+func TestCtrlCEndsAWaitForStandardInput(t *testing.T) {
+	newUser(t)
+	ctx, interrupt := context.WithCancel(t.Context())
+	silent, keyboard := io.Pipe()
+	defer keyboard.Close()
+	root := rootCommand(io.Discard, io.Discard)
+	root.SetIn(silent)
+	root.SetArgs([]string{"restore", "-"})
+	interrupt()
+	assert.EqualError(t, root.ExecuteContext(ctx), "interrupted")
 }
 
 func TestEachWayToMissTheDaemonHasItsNextStep(t *testing.T) {
