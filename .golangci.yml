@@ -17,7 +17,7 @@ linters:
           files: ["${base-path}/secrets/**", "${base-path}/metrics/**", "${base-path}/templates/**", "${base-path}/gitsource/**", "${base-path}/render/spec/**", "!$test"]
           deny: &layout
             - pkg: github.com/windvane-dev/windvane
-              desc: docs/development.md says what each package may import
+              desc: docs/architecture.md says what each package may import
         render:
           list-mode: lax
           files: ["${base-path}/render/*.go", "${base-path}/render/internal/**", "!$test"]
