@@ -40,7 +40,9 @@ func (h *hints) deliver() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for hint := range h.apps {
-		if u := hint.cluster.unit(spec.KindApp, hint.app); u != nil {
+		if connect := hint.cluster.unit(spec.KindConnect, ""); hint.app == "" && connect != nil {
+			connect.poked = true // KUBECONFIG has changed
+		} else if u := hint.cluster.unit(spec.KindApp, hint.app); u != nil {
 			// It may be waiting for an object's pause to end.
 			u.repair.hinted, u.poked = true, u.poked || u.Outcome.Phase == api.Waiting && u.opens.IsZero()
 		}

@@ -27,6 +27,12 @@ func (r *Reconciler) finish(u *unit, t task, res result, interrupted bool, began
 	if res.connection != nil && res.connection != u.cluster.connection {
 		u.cluster.connection.Close()
 		u.cluster.connection = res.connection
+		// One that waits for health would go on asking with the old credentials.
+		for _, app := range u.cluster.existingApps() {
+			if app.cancel != nil {
+				app.cancel()
+			}
+		}
 	}
 	if u.Kind == spec.KindApp {
 		u.noteDrift(t.connection)

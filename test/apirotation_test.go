@@ -73,7 +73,7 @@ func TestAKubeconfigRotatesUnderARunningDaemon(t *testing.T) {
 			door := s.openAPIDoor(proxy, "the-first-token")
 			s.push(shop())
 			give(s, door, "the-first-token")
-			s.serve("--resync", "1s")
+			s.serveWatching()
 			s.await(api.Ready)
 			uid := s.uid("ConfigMap", "a")
 
@@ -84,13 +84,16 @@ func TestAKubeconfigRotatesUnderARunningDaemon(t *testing.T) {
 			s.await(api.Ready)
 			assert.Equal(t, "new", s.value("a"))
 
+			s.push(files{"apps/shop/web.yaml": deployment})
+			s.eventually("the wait for health", func() bool { return s.find("Deployment", "web") != nil })
 			door.close()
+			s.playKubelet()
 			s.kubectl("delete", "configmap", "b")
 			give(s, s.openAPIDoor(proxy, "the-third-token"), "the-third-token")
 			s.awaitValue("b", "two")
 			s.await(api.Ready)
 			assert.Equal(t, uid, s.uid("ConfigMap", "a"))
-			assert.ElementsMatch(t, []string{"shop ConfigMap/a", "shop ConfigMap/b"}, s.inventoried())
+			assert.ElementsMatch(t, []string{"shop ConfigMap/a", "shop ConfigMap/b", "shop Deployment/web"}, s.inventoried())
 			s.requireHidden("the-first-token", "the-second-token", "the-third-token")
 		})
 	}
