@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -25,6 +28,9 @@ import (
 
 // transferFactor is how many timeouts a transfer of objects may take in all.
 const transferFactor = 30
+
+// tokenUser goes with a token where the URL names nobody.
+const tokenUser = "x-access-token"
 
 var setUpGoGit = sync.OnceFunc(func() {
 	// Azure DevOps serves only clients that offer multi_ack, which go-git leaves out by default.
@@ -73,7 +79,7 @@ func (r *networkRemote) call(ctx context.Context, mirror storage.Storer, exchang
 			}
 		}
 		if token != "" {
-			web.auth = &githttp.BasicAuth{Username: cmp.Or(r.endpoint.User, "x-access-token"), Password: token}
+			web.auth = &githttp.BasicAuth{Username: cmp.Or(r.endpoint.User, tokenUser), Password: token}
 		}
 		if address, s.auth = ownScheme+address, web; r.foreign {
 			defer r.web.CloseIdleConnections()
@@ -93,9 +99,22 @@ func (r *networkRemote) call(ctx context.Context, mirror storage.Storer, exchang
 	return r.explain(err, token)
 }
 
+// credentials lists what a server or a proxy has been sent, and may quote in its refusal.
+func (r *networkRemote) credentials(token string) []string {
+	basic := func(user, password string) string {
+		return base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
+	}
+	all := []string{basic(cmp.Or(r.endpoint.User, tokenUser), token), token, r.endpoint.User + "@"}
+	if proxy, _ := r.web.Proxy(&http.Request{URL: &url.URL{Scheme: r.endpoint.Protocol, Host: r.endpoint.Host}}); proxy != nil && proxy.User != nil {
+		password, _ := proxy.User.Password()
+		all = append(all, basic(proxy.User.Username(), password), password)
+	}
+	return all
+}
+
 func (r *networkRemote) explain(err error, token string) error {
 	text := strings.TrimSpace(err.Error())
-	for _, secret := range []string{token, r.endpoint.User + "@"} {
+	for _, secret := range r.credentials(token) {
 		if len(secret) > len("git@") {
 			text = strings.ReplaceAll(text, secret, "***")
 		}

@@ -37,7 +37,14 @@ func (l limiter) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	return l.next.RoundTrip(request)
+	response, err := l.next.RoundTrip(request)
+	if err == nil && response.StatusCode >= http.StatusBadRequest {
+		err = hideCredential(request, response)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return response, nil
 }
 
 // WrappedRoundTripper lets client-go reach the transport, to cancel a request.

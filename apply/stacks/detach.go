@@ -54,7 +54,7 @@ func (p *Plan) runDetached(ctx context.Context, relay *relay) error {
 	w := p.work
 	input, _ := json.Marshal(request{
 		Program: w.ExecPath(), Home: w.home, Dir: w.WorkingDir(), Module: w.desired.Module, Plan: w.planFile(), Env: w.env,
-		Secrets: slices.Concat(p.record.Secrets, sensitiveValues(p.planned)), Relay: relay,
+		Secrets: slices.Concat(p.runner.ownSecrets(), p.record.Secrets, sensitiveValues(p.planned)), Relay: relay,
 	})
 	applier := p.runner.options.Applier
 	command := exec.CommandContext(ctx, applier[0], applier[1:]...)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,6 +27,19 @@ func (r *Runner) passedEnv() map[string]string {
 		}
 	}
 	return env
+}
+
+// ownSecrets are what the daemon adds to OpenTofu's environment, which a provisioner may print.
+func (r *Runner) ownSecrets() []string {
+	// What is shorter is a region or a profile, which outputs and messages need.
+	const shortestCredential = 16
+	values := []string{r.options.Store.Key().Digest("opentofu")}
+	for name, value := range r.passedEnv() {
+		if address, err := url.Parse(value); err == nil && address.User != nil || slices.Contains(r.options.PassEnv, name) && len(value) >= shortestCredential {
+			values = append(values, value)
+		}
+	}
+	return values
 }
 
 func (r *Runner) environment(w *workdir, program program) map[string]string {

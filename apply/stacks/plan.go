@@ -67,7 +67,7 @@ func (r *Runner) lock(ctx context.Context, stack Stack) (*Plan, error) {
 
 func (p *Plan) load() (err error) {
 	p.record, err = store.Get[record](p.runner.options.Store, recordKey(p.stack.ID))
-	p.mask = secrets.NewMask(p.stack.Secrets, p.record.Secrets)
+	p.mask = secrets.NewMask(p.runner.ownSecrets(), p.stack.Secrets, p.record.Secrets)
 	return err
 }
 
@@ -138,7 +138,7 @@ func (p *Plan) make(ctx context.Context, w *workdir) error {
 	if err := p.narrow(ctx); err != nil {
 		return err
 	}
-	p.mask = secrets.NewMask(p.stack.Secrets, p.record.Secrets, sensitiveValues(p.planned))
+	p.mask = secrets.NewMask(p.runner.ownSecrets(), p.stack.Secrets, p.record.Secrets, sensitiveValues(p.planned))
 	p.steps = slices.Concat(p.doubts(), p.changes())
 	return nil
 }
