@@ -32,6 +32,7 @@ linters:
           files: ["${base-path}/render/fetch/**", "!$test"]
           allow:
             - github.com/windvane-dev/windvane/gitsource$
+            - github.com/windvane-dev/windvane/render/internal
             - github.com/windvane-dev/windvane/render/spec$
           deny: *layout
         importer:

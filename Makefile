@@ -49,15 +49,15 @@ test-templates:
 SEED = 1
 test-faults:
 	test/tools/install etcd kube-apiserver kube-controller-manager kubectl tofu sops
-	go test -run 'AtRandom|InARow|NearlyFull' -count=1 -parallel 2 -timeout 90m -v ./test -seed $(SEED) -kills 200 -tofu-kills 20 -full-disks 20 -commits 2000
+	go test -run 'KilledAtRandom|InARow|NearlyFull' -count=1 -parallel 2 -timeout 90m -v ./test -seed $(SEED) -kills 200 -tofu-kills 20 -full-disks 20 -commits 2000
 
 # These two need root. A cluster with three control planes keeps two cores busy.
 test-cluster: CLUSTERS = 2
 test-slow: CLUSTERS = $(shell echo $$((($$(nproc) + 1) / 2)))
 test-slow: test-faults
 test-cluster test-slow: test-%:
-	test/tools/install etcd kube-apiserver kube-controller-manager kubectl tofu sops ssh-keygen gitea
-	go test -tags $* -run '^TestLab' -count=1 -parallel $(CLUSTERS) -timeout 180m ./test
+	test/tools/install etcd kube-apiserver kube-controller-manager kubectl tofu helm sops sshd ssh-keygen gitea
+	go test -tags $* -run '^Test(Lab|Long)' -count=1 -parallel $(CLUSTERS) -timeout 180m ./test
 
 BENCH = .
 RUNS = 3

@@ -40,11 +40,24 @@ func (p *pass) makeProblemsFit() {
 			problems := s.unit.Problems.Sorted()
 			problems = problems[:min(len(problems), limit.Problems+1)]
 			for i, problem := range problems {
-				problems[i].Message = mask.Text(problem.Message)
+				problems[i] = conceal(problem, mask)
 			}
 			s.unit.Problems = abridge(problems)
 		}
 	}
+}
+
+// conceal masks the file too where its name starts with a source's address.
+func conceal(problem spec.Problem, mask *secrets.Mask) spec.Problem {
+	if problem.Message = mask.Text(problem.Message); remote.MatchString(problem.At.File) {
+		problem.At.File = mask.Text(problem.At.File)
+	}
+	return problem
+}
+
+// warn is for a warning that may quote what the unit has resolved.
+func (s *scope) warn(warning spec.Problem) {
+	s.pass.warn(conceal(warning, secrets.NewMask(s.unit.Secrets)))
 }
 
 // imply adds the needs that nobody wrote, but for those that would close a circle.

@@ -2,7 +2,6 @@ package render
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -70,15 +69,9 @@ func (b appBuilder) hook(m manifest) (hook spec.Hook, isHook bool) {
 	return hook, true
 }
 
-// sortHooks puts a Job after the objects that share its weight, which it may need.
+// sortHooks has Helm's order, on which a chart may count.
 func sortHooks(hooks []spec.Hook) {
-	rank := func(hook spec.Hook) int {
-		if hook.Runs() {
-			return math.MaxInt32
-		}
-		return helm.InstallRank(hook.ID.Kind)
-	}
 	slices.SortStableFunc(hooks, func(a, b spec.Hook) int {
-		return cmp.Or(cmp.Compare(a.Weight, b.Weight), rank(a)-rank(b), strings.Compare(a.ID.Name, b.ID.Name))
+		return cmp.Or(cmp.Compare(a.Weight, b.Weight), strings.Compare(a.ID.Name, b.ID.Name), helm.InstallRank(a.ID.Kind)-helm.InstallRank(b.ID.Kind))
 	})
 }

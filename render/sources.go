@@ -51,19 +51,19 @@ func (s *scope) fetch(source spec.Source, at spec.Position) (spec.Fetched, bool)
 	case !known:
 		s.unit.Fetching = secrets.NewMask(s.unit.Secrets).Text(source.String())
 	case fetched.Revision == "" && fetched.Unreachable && s.pass.options.NetworkOptional:
-		s.pass.warn(at.Problemf("%v. What is made from it was not checked", fetched.Err))
+		s.warn(at.Problemf("%v. What is made from it was not checked", fetched.Err))
 		s.blind = true
 	case fetched.Revision == "":
 		s.problemf(at, "%v", fetched.Err)
 	case fetched.Floating:
-		s.pass.warn(at.Problemf("%s is not pinned, so it can change with no commit here and no review. It is now %s", source, fetched.Revision))
+		s.warn(at.Problemf("%s is not pinned, so it can change with no commit here and no review. It is now %s", source, fetched.Revision))
 	}
 	s.sources = append(s.sources, sourceUse{source, at, fetched.Revision})
 	return fetched, fetched.Revision != ""
 }
 
 func (s *scope) warnUnfetched(what string, at spec.Position) {
-	s.pass.warn(at.Problemf("%s was not checked: it cannot be fetched without its secrets and its stacks' outputs", what))
+	s.warn(at.Problemf("%s was not checked: it cannot be fetched without its secrets and its stacks' outputs", what))
 }
 
 func (s *scope) resolvedSources() (resolved []spec.Resolved) {

@@ -163,7 +163,7 @@ func (s *scope) fillInputs(desired *spec.DesiredStack, m *module, shared, own *n
 				s.problemf(key.At, "the module %s has no variable %q%s", m.from.show(m.dir), key.Text, spec.Suggest(key.Text, declared))
 			} else if meant := slices.IndexFunc(unset, func(name string) bool { return levenshtein.Distance(name, key.Text, nil) <= len(name)/4 }); meant >= 0 {
 				// It may be for another module, so this is no problem.
-				s.pass.warn(key.At.Problemf("the module %s has no variable %q, and does not get it (did you mean %q?)", m.from.show(m.dir), key.Text, unset[meant]))
+				s.warn(key.At.Problemf("the module %s has no variable %q, and does not get it (did you mean %q?)", m.from.show(m.dir), key.Text, unset[meant]))
 			}
 			continue
 		}

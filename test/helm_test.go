@@ -289,3 +289,13 @@ func TestAHooksObjectThatCannotChangeIsMadeAnew(t *testing.T) {
 	s.once(api.Ready)
 	assert.Equal(t, "1.1.0", s.value("for-hooks"))
 }
+
+func TestHooksOfOneWeightGoByTheirNameAndThenByTheirKind(t *testing.T) {
+	s := newScenario(t)
+	object := func(kind, name string) string {
+		return "---\n{apiVersion: v1, kind: " + kind + ", metadata: {name: " + name + ", annotations: {helm.sh/hook: pre-install}}}\n"
+	}
+	s.write(chartRepo())
+	s.push(files{"charts/shop/templates/hooks.yaml": object("ConfigMap", "b") + job("a", "tool", "helm.sh/hook: pre-install") + object("ServiceAccount", "a")})
+	assert.Regexp(t, `(?s)ServiceAccount/\w+/a: .*Job/\w+/a: .*ConfigMap/\w+/b: `, s.windvane(0, "plan"))
+}

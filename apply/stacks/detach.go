@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -73,7 +72,7 @@ func (p *Plan) runDetached(ctx context.Context, relay *relay) error {
 	case run.succeeded():
 		return nil
 	case len(run.problems) > 0:
-		return errors.New(strings.Join(run.problems, "\n"))
+		return joinProblems(run.problems)
 	case run.died():
 		return errors.New("OpenTofu died during the apply")
 	}

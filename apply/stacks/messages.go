@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
@@ -63,6 +64,11 @@ func (m message) problem(module string) string {
 // colour is in the words of the commands to which terraform-exec gives no -no-color.
 var colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
 
+// joinProblems sorts them, as OpenTofu's order differs from run to run, and a retry would read as a new failure.
+func joinProblems(problems []string) error {
+	return errors.New(strings.Join(slices.Sorted(slices.Values(problems)), "\n"))
+}
+
 // commandError words the failure of a command, by its problems if it gave any.
 func commandError(command string, err error, problems ...string) error {
 	if err == nil {
@@ -73,7 +79,7 @@ func commandError(command string, err error, problems ...string) error {
 		return fmt.Errorf("%s was interrupted: %w", command, context.Canceled)
 	}
 	if len(problems) > 0 {
-		return errors.New(strings.Join(problems, "\n"))
+		return joinProblems(problems)
 	}
 	// terraform-exec puts the exit status on a line before the program's words.
 	status, words, _ := strings.Cut(colour.ReplaceAllString(err.Error(), ""), "\n")

@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"slices"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -28,20 +29,35 @@ func (r *rig) newMeter(tool string, pids ...int) *meter {
 	return m
 }
 
-func (m *meter) cpu() (total time.Duration) {
-	for _, process := range m.processes {
+// family has the tool's processes, and the children that they have now, such as Windvane's workers.
+func (m *meter) family() (stats []procfs.ProcStat) {
+	all, err := procfs.AllProcs()
+	require.NoError(m, err)
+	for _, process := range all {
 		stat, err := process.Stat()
-		require.NoError(m, err)
-		total += time.Duration(stat.CPUTime() * float64(time.Second))
+		if err == nil && slices.ContainsFunc(m.processes, func(own procfs.Proc) bool { return own.PID == stat.PID || own.PID == stat.PPID }) {
+			stats = append(stats, stat)
+		}
+	}
+	require.GreaterOrEqual(m, len(stats), len(m.processes), "%s has ended", m.tool)
+	return stats
+}
+
+// cpu also has that of the children that have ended.
+func (m *meter) cpu() (total time.Duration) {
+	const tick = 10 * time.Millisecond
+	for _, stat := range m.family() {
+		total += time.Duration(int(stat.UTime+stat.STime)+stat.CUTime+stat.CSTime) * tick
 	}
 	return total
 }
 
 func (m *meter) peakMiB() (total float64) {
-	for _, process := range m.processes {
-		status, err := process.NewStatus()
-		require.NoError(m, err)
-		total += float64(status.VmHWM) / (1 << 20)
+	for _, stat := range m.family() {
+		if process, err := procfs.NewProc(stat.PID); err == nil {
+			status, _ := process.NewStatus() // a child may have just ended
+			total += float64(status.VmHWM) / (1 << 20)
+		}
 	}
 	return total
 }
