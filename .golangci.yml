@@ -39,6 +39,7 @@ linters:
           list-mode: lax
           files: ["${base-path}/render/importer/**", "!$test"]
           allow:
+            - github.com/windvane-dev/windvane/render/internal
             - github.com/windvane-dev/windvane/render/spec$
             - github.com/windvane-dev/windvane/secrets$
           deny: *layout

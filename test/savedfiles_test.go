@@ -1,6 +1,9 @@
 package test
 
 import (
+	"crypto/x509"
+	"encoding/pem"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -71,4 +74,20 @@ func TestRelativePathsWithAccentsAndSpacesServeAStackAndItsBackup(t *testing.T) 
 
 	assert.Equal(t, "No changes.\n", s.windvane(0, "plan", "--state-dir", "../"+moved))
 	assert.Len(t, s.marks(), 1)
+}
+
+func TestACertificateFromPowerShellIsServed(t *testing.T) {
+	s := newScenario(t)
+	borrowed := httptest.NewTLSServer(nil)
+	borrowed.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(borrowed.TLS.Certificates[0].PrivateKey)
+	require.NoError(t, err)
+	save := func(kind string, content []byte) string {
+		return s.savedByPowerShell(s.saveFile(kind, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: content}))))
+	}
+	certificate := save("CERTIFICATE", borrowed.Certificate().Raw)
+
+	s.serve("--tls-cert-file", certificate, "--tls-key-file", save("PRIVATE KEY", key))
+
+	s.windvane(0, "status", "--server", strings.Replace(s.daemon.URL, "http", "https", 1), "--server-ca-file", certificate)
 }

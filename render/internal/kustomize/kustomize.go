@@ -3,6 +3,7 @@
 package kustomize
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"sync"
@@ -28,6 +29,31 @@ var lock sync.Mutex
 
 // Build returns the objects as a stream of JSON.
 func Build(files Files, dir string) (built []byte, err error) {
+	err = run(fileSystem{filesys.MakeFsInMemory(), files}, dir, func(object *yaml.RNode) error {
+		encoded, err := object.MarshalJSON()
+		built = append(built, encoded...)
+		return cmp.Or(err, limit.Check(limit.Text, len(built)))
+	})
+	return built, err
+}
+
+// BuildYAML is for files that are all at hand. Its errors have them under /repo.
+func BuildYAML(files map[string][]byte, dir string) (objects []string, err error) {
+	view := filesys.MakeFsInMemory()
+	for name, content := range files {
+		if err := view.WriteFile(path.Join("/repo", name), content); err != nil {
+			return nil, err
+		}
+	}
+	err = run(view, path.Join("/repo", dir), func(object *yaml.RNode) error {
+		encoded, err := object.String()
+		objects = append(objects, encoded)
+		return err
+	})
+	return objects, err
+}
+
+func run(files filesys.FileSystem, dir string, take func(object *yaml.RNode) error) (err error) {
 	lock.Lock()
 	defer lock.Unlock()
 	builtin := openapi.GetSchemaVersion()
@@ -42,21 +68,16 @@ func Build(files Files, dir string) (built []byte, err error) {
 	}()
 	// The files keep reads inside the repo.
 	options := &krusty.Options{LoadRestrictions: types.LoadRestrictionsNone, PluginConfig: types.DisabledPluginConfig(), Reorder: krusty.ReorderOptionNone}
-	resources, err := krusty.MakeKustomizer(options).Run(fileSystem{filesys.MakeFsInMemory(), files}, dir)
+	resources, err := krusty.MakeKustomizer(options).Run(files, dir)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, resource := range resources.Resources() {
-		encoded, err := resource.MarshalJSON()
-		if err == nil {
-			err = limit.Check(limit.Text, len(built)+len(encoded))
+		if err := take(&resource.RNode); err != nil {
+			return err
 		}
-		if err != nil {
-			return nil, err
-		}
-		built = append(built, encoded...)
 	}
-	return built, nil
+	return nil
 }
 
 // IsClusterScoped reports whether a kind is one of Kubernetes's own that has no namespace.

@@ -37,7 +37,7 @@ func (d *daemon) serve(ctx context.Context, reconciler *reconcile.Reconciler) (s
 	d.server.Metrics, d.server.Log = d.options.Metrics, log
 	d.server.ApproveBy = slices.DeleteFunc(slices.Clone(d.options.ApproveBy), func(way string) bool { return way == "review" && d.options.Forge == nil })
 	httpServer := &http.Server{
-		Handler: server.New(reconciler, d.server), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler:     server.New(reconciler, d.server),
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
@@ -53,6 +53,7 @@ func (d *daemon) serve(ctx context.Context, reconciler *reconcile.Reconciler) (s
 		return nil, fmt.Errorf("%w. Choose another address with --listen", err)
 	}
 	log.Info("listening", "address", listener.Addr().String(), "tls", secure, "version", version())
+	listener = server.Limit(httpServer, listener)
 	go func() { _ = serve(listener) }() // it ends only when it is shut down
 	return func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
