@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -266,4 +268,22 @@ func TestStacksThatRunSideBySideShareOneCopyOfAProvider(t *testing.T) {
 		require.NoError(t, err)
 		assert.Contains(t, target, filepath.Join(s.state, "cache", "providers"))
 	}
+}
+
+func TestABackendThatHangsHoldsUpNoOtherStack(t *testing.T) {
+	s := newScenario(t)
+	s.mirrorNullProvider()
+	var asked atomic.Bool
+	port := s.listen(func(*net.TCPConn) { asked.Store(true); <-t.Context().Done() })
+	const module = `resource "null_resource" "one" {}`
+	s.push(files{
+		"infra/hung/main.tf":    fmt.Sprintf("terraform {\n backend \"http\" { address = \"http://127.0.0.1:%d\" }\n}\n%s", port, module),
+		"clusters/cluster.yaml": definition("Cluster", "NAME", "stacks: {hung: {module: infra/hung}}"),
+	})
+	s.serve()
+	s.eventually("the backend to be asked", asked.Load)
+
+	s.edit("clusters/cluster.yaml", "{hung:", "{net: {module: infra/net}, hung:")
+	s.push(files{"infra/net/main.tf": module})
+	s.awaitThat("the other stack", func(c api.Cluster) bool { return c.Stacks["net"].Phase == api.Ready })
 }

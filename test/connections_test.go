@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"strings"
 	"testing"
 
@@ -35,7 +36,7 @@ func TestACrowdOfSlowStrangersIsBoundedAndSentAway(t *testing.T) {
 	s.awaitValue("a", "meanwhile")
 
 	_, err := io.ReadAll(crowd[0])
-	assert.NoError(t, err, "the daemon hangs up")
+	assert.NotErrorIs(t, err, os.ErrDeadlineExceeded, "the daemon hangs up")
 	assert.Regexp(t, "^200 ok", answerOn(s.openRequest("GET /healthz")))
 	s.assertDaemonStayedSmall()
 }

@@ -23,3 +23,17 @@ func TestNoSecretLeaksWhenAProvisionerPrintsItsEnvironment(t *testing.T) {
 	assert.Equal(t, `passphrase    = "***"`, regexp.MustCompile(`passphrase.*`).FindString(message))
 	s.requireHidden(stem)
 }
+
+func TestAVariableThatIsPassedOnMakesNoOutputSecret(t *testing.T) {
+	s := newScenario(t)
+	s.setenv("PROJECT", "acme-production-1234")
+	s.write(shop())
+	s.push(files{
+		"clusters/cluster.yaml": cluster("stacks: {net: {module: infra/net}}"),
+		"infra/net/main.tf":     `output "account" { value = "web@acme-production-1234" }`,
+	})
+	s.once(api.Ready, "--pass-env", "PROJECT")
+
+	s.write(files{"apps/shop/a.yaml": configMap("a", "${{ stacks.net.account }}")})
+	assert.Contains(t, s.windvane(0, "plan", "--state-dir", s.state), "value: web@acme-production-1234")
+}

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
@@ -156,6 +157,12 @@ func (inv *inventory) write(ctx context.Context, content owners) error {
 		next.shards = append(next.shards, shard.Name)
 	}
 
+	// These are listed first: one that is made after the head is written is a later writer's.
+	var shards []string
+	var sweepErr error
+	if !inv.swept {
+		shards, sweepErr = listShards(ctx, inv.client, inv.cluster)
+	}
 	object := configMap(headName(inv.cluster))
 	object.ResourceVersion, object.Labels = inv.head.resourceVersion, map[string]string{headLabel: inv.cluster}
 	object.Data = map[string]string{"format": inventoryFormat, "installation": inv.installation, "shards": strings.Join(next.shards, " ")}
@@ -168,10 +175,8 @@ func (inv *inventory) write(ctx context.Context, content owners) error {
 	if err != nil {
 		return fmt.Errorf("write the inventory: %w", err)
 	}
-	if !inv.swept {
-		// Nothing refers to a shard that stays, and the next write tries again.
-		inv.swept = sweepShards(ctx, inv.client, inv.cluster, next.shards) == nil
-	}
+	// Nothing refers to a shard that stays, and the next write tries again.
+	inv.swept = cmp.Or(sweepErr, deleteShards(ctx, inv.client, shards, next.shards)) == nil
 	next.resourceVersion = object.ResourceVersion
 	inv.take(next, content)
 	return nil
@@ -188,14 +193,21 @@ func (inv *inventory) create(ctx context.Context, object *corev1.ConfigMap) erro
 	return inv.client.Create(ctx, object)
 }
 
-// sweepShards deletes all but some of an inventory's shards, also those that a failed write or a crash has left.
-func sweepShards(ctx context.Context, api client.Client, cluster string, kept []string) error {
+// listShards also finds those that a failed write or a crash has left.
+func listShards(ctx context.Context, api client.Client, cluster string) (names []string, err error) {
 	var list metav1.PartialObjectMetadataList
 	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("ConfigMapList"))
-	err := api.List(ctx, &list, client.InNamespace(systemNamespace), client.MatchingLabels{shardLabel: cluster})
+	err = api.List(ctx, &list, client.InNamespace(systemNamespace), client.MatchingLabels{shardLabel: cluster})
 	for _, shard := range list.Items {
-		if err == nil && !slices.Contains(kept, shard.Name) {
-			err = ignoreAbsent(api.Delete(ctx, configMap(shard.Name)))
+		names = append(names, shard.Name)
+	}
+	return names, err
+}
+
+func deleteShards(ctx context.Context, api client.Client, names, kept []string) (err error) {
+	for _, name := range names {
+		if err == nil && !slices.Contains(kept, name) {
+			err = ignoreAbsent(api.Delete(ctx, configMap(name)))
 		}
 	}
 	return err
@@ -205,5 +217,6 @@ func removeInventory(ctx context.Context, api client.Client, cluster string) err
 	if err := ignoreAbsent(api.Delete(ctx, configMap(headName(cluster)))); err != nil {
 		return err
 	}
-	return sweepShards(ctx, api, cluster, nil)
+	shards, err := listShards(ctx, api, cluster)
+	return cmp.Or(err, deleteShards(ctx, api, shards, nil))
 }

@@ -97,6 +97,15 @@ func (t *target) assess(live *unstructured.Unstructured) (failed bool) {
 	if t.ID.Is("PersistentVolumeClaim") && resizing(as[corev1.PersistentVolumeClaim](live)) != "" {
 		t.Healthy = false
 	}
+	if t.ID.Is("Pod") {
+		// To kstatus, a Pod that has failed is healthy, and one that waits 15 s for a node has failed.
+		if _, failure := outcome(live); failure != "" {
+			t.Healthy, t.status = false, failure
+			return true
+		} else if conditionOf(live, "PodScheduled").Status == "False" {
+			return false
+		}
+	}
 	return result.Status == status.FailedStatus
 }
 

@@ -2,6 +2,7 @@ package kubeclient
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"net/http"
 	"strings"
@@ -16,7 +17,8 @@ const (
 // hideCredential takes a request's credential out of a refusal. A gateway may quote it,
 // and only the transport knows it. The length stays, which keeps protobuf whole.
 func hideCredential(request *http.Request, response *http.Response) error {
-	_, credential, _ := strings.Cut(request.Header.Get("Authorization"), " ")
+	// A managed cluster's token is added further in, to a copy of the request.
+	_, credential, _ := strings.Cut(cmp.Or(response.Request, request).Header.Get("Authorization"), " ")
 	if len(credential) < shortestCredential {
 		return nil
 	}

@@ -23,7 +23,8 @@ type Plan struct {
 	runner *Runner
 	stack  Stack
 	record record
-	mask   *secrets.Mask
+	// mask is for messages, and secret finds the outputs that are sensitive.
+	mask, secret *secrets.Mask
 	// lock is held until the plan is discarded, and by the apply that it starts.
 	lock *os.File
 
@@ -67,8 +68,15 @@ func (r *Runner) lock(ctx context.Context, stack Stack) (*Plan, error) {
 
 func (p *Plan) load() (err error) {
 	p.record, err = store.Get[record](p.runner.options.Store, recordKey(p.stack.ID))
-	p.mask = secrets.NewMask(p.runner.ownSecrets(), p.stack.Secrets, p.record.Secrets)
+	p.know(nil)
 	return err
+}
+
+// know adds secrets to the stack's. What the daemon passes on is only hidden in messages: it may be a project's
+// name, which must not make a secret of each output that has it.
+func (p *Plan) know(more []string) {
+	p.secret = secrets.NewMask(p.stack.Secrets, p.record.Secrets, more)
+	p.mask = secrets.NewMask(p.runner.ownSecrets(), p.stack.Secrets, p.record.Secrets, more)
 }
 
 // Preview plans in a scratch folder, beside whatever the stack is doing. The plan
@@ -138,7 +146,7 @@ func (p *Plan) make(ctx context.Context, w *workdir) error {
 	if err := p.narrow(ctx); err != nil {
 		return err
 	}
-	p.mask = secrets.NewMask(p.runner.ownSecrets(), p.stack.Secrets, p.record.Secrets, sensitiveValues(p.planned))
+	p.know(sensitiveValues(p.planned))
 	p.steps = slices.Concat(p.doubts(), p.changes())
 	return nil
 }
@@ -219,7 +227,7 @@ func (p *Plan) Outputs() map[string]spec.Output {
 // classify marks as sensitive each output that has a secret in it.
 func (p *Plan) classify(outputs map[string]spec.Output) map[string]spec.Output {
 	for name, output := range outputs {
-		output.Sensitive = output.Sensitive || p.mask.Text(string(output.Value)) != string(output.Value)
+		output.Sensitive = output.Sensitive || p.secret.Text(string(output.Value)) != string(output.Value)
 		outputs[name] = output
 	}
 	return outputs

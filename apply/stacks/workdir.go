@@ -171,10 +171,23 @@ func (w *workdir) init(ctx context.Context, settings map[string]json.RawMessage)
 	}
 
 	cache := providerCache(w.env["TF_PLUGIN_CACHE_DIR"])
-	err := cache.fill(ctx, func() error { return w.Init(ctx, options...) })
+	// A backend that hangs must not keep the cache from other stacks, so a remote one comes afterwards.
+	install, remote := options, keptFile(w.desired) == "" && w.copied == ""
+	if remote {
+		install = []tfexec.InitOption{tfexec.Backend(false)}
+		if err := os.RemoveAll(filepath.Join(w.dir, "data", "terraform.tfstate")); err != nil {
+			return err
+		}
+	}
+	err := cache.fill(ctx, func() error { return w.Init(ctx, install...) })
 	if _, pinned := w.desired.Files[path.Join(w.desired.Module, lockFile)]; err != nil && !pinned && fileExists(w.moduleFile(lockFile)) {
 		// The versions that an earlier init chose may no longer suit the module.
-		err = cache.fill(ctx, func() error { return w.Init(ctx, append(options, tfexec.Upgrade(true))...) })
+		err = cache.fill(ctx, func() error { return w.Init(ctx, append(install, tfexec.Upgrade(true))...) })
+	}
+	if err == nil && remote {
+		uncached := maps.Clone(w.env)
+		delete(uncached, "TF_PLUGIN_CACHE_DIR")
+		err = errors.Join(w.SetEnv(uncached), w.Init(ctx, options...), w.SetEnv(w.env))
 	}
 	if err != nil {
 		return commandError("init", err)

@@ -8,7 +8,7 @@ import (
 // Target picks clusters. One field is set.
 type Target struct {
 	Clusters []string          `json:"clusters" jsonschema_description:"Clusters, by name."`
-	Selector map[string]string `json:"selector" jsonschema_description:"Clusters, by their labels. {} is all of them."`
+	Selector map[string]string `json:"selector" jsonschema_description:"Clusters, by their labels. {} is all that have an API server."`
 }
 
 // App is the spec of an App.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"golang.org/x/oauth2"
+	"golang.org/x/text/encoding/unicode"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
 
@@ -91,7 +92,7 @@ func call[T any](ctx context.Context, method, url string, token tokenFunc) (answ
 		return answer, err
 	}
 	defer response.Body.Close()
-	body := json.NewDecoder(io.LimitReader(response.Body, 16<<20))
+	body := json.NewDecoder(unicode.UTF8BOM.NewDecoder().Reader(io.LimitReader(response.Body, 16<<20))) // Azure's may have one
 	if response.StatusCode != http.StatusOK {
 		var failure struct{ Error struct{ Message string } }
 		_ = body.Decode(&failure) // the status is enough

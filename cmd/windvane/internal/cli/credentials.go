@@ -87,7 +87,7 @@ func accessFlags(cmd *cobra.Command, access *gitsource.Options) {
 	flags.StringVar(&access.Proxy, "proxy", "", "a proxy's `URL`, for every repo, chart, forge and receiver of notifications over https (default from HTTPS_PROXY and NO_PROXY)")
 	flags.String("ca-file", "", "a `FILE` of certificates in PEM to trust for repos, charts, the forge and receivers of notifications, beside the system's")
 	flags.StringVar(&access.KnownHosts, "known-hosts", "", "the known_hosts `FILE` with the server's key, for an ssh URL (default OpenSSH's)")
-	flags.DurationVar(&access.Timeout, "git-timeout", time.Minute, "how long the server of a repo or a chart may stay silent")
+	flags.DurationVar(&access.Timeout, "git-timeout", time.Minute, "how long the server of a repo, a chart or the forge may stay silent")
 }
 
 // readAccess adds to [accessFlags] what is in files and in the environment.

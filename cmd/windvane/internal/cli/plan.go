@@ -30,7 +30,7 @@ func planCommand() *cobra.Command {
 		Use:   "plan [DIR]",
 		Short: "Show what a folder would change, in all layers",
 		Long: "Show what a folder would change if it were pushed, and promoted to every cluster.\n\n" +
-			"The folder goes to the daemon at --server, without what Git ignores, which needs WINDVANE_API_TOKEN.\n" +
+			"The folder, without what Git ignores, goes to the daemon at --server. That needs WINDVANE_API_TOKEN.\n" +
 			"Where no daemon runs, or with --state-dir or --store and no --server, it is planned here: from that\n" +
 			"store, or else as for a first run. Only then do the flags for OpenTofu and the network count.\n\n" +
 			"It exits with 1 if any part cannot be planned.",

@@ -49,6 +49,7 @@ func (s server) api() http.Handler {
 		refuse(w, http.StatusNotFound, fmt.Sprintf("this daemon has no route %s %s. Check the method, and the daemon's version", r.Method, r.URL.EscapedPath()))
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		spare(r)
 		allowBody(w, r, uploadTimeout)
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{}) // Go's own server supports it
 		w.Header().Set("Cache-Control", "no-store")

@@ -6,13 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"runtime"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/net/netutil"
 	"golang.org/x/sync/semaphore"
 )
 
@@ -34,33 +31,6 @@ const (
 	// turnTimeout is how long a large body waits for others to make room.
 	turnTimeout = 5 * time.Second
 )
-
-// Limit bounds what the clients of a server can make it hold. It returns the listener to serve.
-func Limit(s *http.Server, listener net.Listener) net.Listener {
-	s.MaxHeaderBytes, s.ReadHeaderTimeout, s.IdleTimeout = headerLimit, strangerTimeout, idleTimeout
-	// With HTTP/2, one connection would carry hundreds of requests.
-	s.Protocols = new(http.Protocols)
-	s.Protocols.SetHTTP1(true)
-
-	var open atomic.Int32
-	s.ConnState = func(_ net.Conn, state http.ConnState) {
-		switch state {
-		case http.StateNew:
-			open.Add(1)
-		case http.StateClosed:
-			open.Add(-1)
-		}
-	}
-	next := s.Handler
-	s.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Idle connections must not be what keeps others waiting.
-		if open.Load() > mostConnections/2 {
-			w.Header().Set("Connection", "close")
-		}
-		next.ServeHTTP(w, r)
-	})
-	return netutil.LimitListener(listener, mostConnections)
-}
 
 // withDeadlines covers every route, since Go's server waits even for a body that no
 // handler reads. That server supports deadlines, so setting one does not fail.
