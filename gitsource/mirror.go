@@ -147,7 +147,9 @@ func (m *Mirror) clone(ctx context.Context, refs refMap) error {
 		if kept := m.keptRefs(); copyRefs(ctx, m.repo, fresh, kept...) != nil {
 			// Damage to one must not lose the others. Whoever needs that one reports that it is gone.
 			for _, ref := range kept {
-				_ = copyRefs(ctx, m.repo, fresh, ref)
+				if err := copyRefs(ctx, m.repo, fresh, ref); diskIsFull(err) {
+					return err
+				}
 			}
 		}
 		return ctx.Err()

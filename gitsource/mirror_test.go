@@ -3,14 +3,19 @@ package gitsource_test
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"io/fs"
+	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -199,4 +204,45 @@ func TestTipsAndKeptCommitsOutlastARepack(t *testing.T) {
 		assert.True(t, commit.Contains(root))
 		assert.False(t, r.fetch(mirror).Contains(revision))
 	}
+}
+
+func TestAServerThatSendsThinPacksUnaskedIsFollowed(t *testing.T) {
+	r := newRepo(t).served()
+	target, err := url.Parse(strings.TrimSuffix(r.url, "/.git"))
+	require.NoError(t, err)
+	forward := httputil.NewSingleHostReverseProxy(target)
+	var fetches atomic.Int32
+	thin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if body, _ := io.ReadAll(request.Body); len(body) > 0 {
+			fetches.Add(1)
+			first, rest, _ := strings.Cut(string(body[4:]), "\n")
+			first += " thin-pack\n"
+			asked := fmt.Sprintf("%04x%s%s", len(first)+4, first, rest)
+			request.Body, request.ContentLength, request.TransferEncoding = io.NopCloser(strings.NewReader(asked)), int64(len(asked)), nil
+		}
+		forward.ServeHTTP(w, request)
+	}))
+	t.Cleanup(thin.Close)
+	r.url = thin.URL + "/.git"
+	mirror, text := r.mirror(), strings.Repeat("a line that both versions have\n", 500)
+	r.commit("first", "file", text)
+	r.fetch(mirror)
+
+	r.commit("second", "file", text+"more")
+	content, err := fs.ReadFile(r.fetch(mirror), "file")
+
+	require.NoError(t, err)
+	assert.Equal(t, text+"more", string(content))
+	assert.EqualValues(t, 3, fetches.Load(), "a clone, a fetch that is thin, and a clone")
+}
+
+func TestACommitOutlastsACrashBetweenTheRenamesOfARebuild(t *testing.T) {
+	r := newRepo(t)
+	revision := r.commit("first", "file", "one")
+	r.fetch(r.mirror())
+	dirs, _ := filepath.Glob(filepath.Join(r.cache, "*.git"))
+	require.NoError(t, os.Rename(dirs[0], dirs[0]+".old"))
+
+	_, err := r.mirror().Commit(revision)
+	assert.NoError(t, err)
 }

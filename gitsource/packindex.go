@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -47,6 +48,9 @@ type indexer struct {
 	held     int64
 }
 
+// errThinPack is no [serverFault], since a clone cures it: there, the server has nothing of ours to refer to.
+var errThinPack = errors.New("the server's pack has a delta without its base")
+
 // indexPack returns the pack's checksum, which is its name.
 func indexPack(ctx context.Context, repo *repository, file io.ReadSeeker) (plumbing.Hash, *idxfile.Writer, error) {
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
@@ -54,7 +58,8 @@ func indexPack(ctx context.Context, repo *repository, file io.ReadSeeker) (plumb
 	}
 	x := &indexer{ctx: ctx, repo: repo, scanner: packfile.NewScanner(file), byOffset: map[int64][]packEntry{}, byHash: map[plumbing.Hash][]packEntry{}}
 	name, err := x.run()
-	if err != nil && ctx.Err() == nil && !errors.As(err, new(*fs.PathError)) {
+	ofDisk := errors.As(err, new(*fs.PathError)) || errors.As(err, new(*os.LinkError))
+	if err != nil && ctx.Err() == nil && !ofDisk && !errors.Is(err, errThinPack) {
 		err = serverFault(fmt.Sprint("the server's pack is cut short or malformed: ", err))
 	}
 	return name, &x.index, err
@@ -79,7 +84,7 @@ func (x *indexer) run() (name plumbing.Hash, err error) {
 		}
 	}
 	if len(x.byOffset)+len(x.byHash) > 0 {
-		return name, errors.New("a delta has no base")
+		return name, errThinPack
 	}
 	return name, x.index.OnFooter(name)
 }

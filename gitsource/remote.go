@@ -84,5 +84,9 @@ func (f serverFault) Error() string { return string(f) }
 
 // cloneIsNoCure reports whether a fault is the server's, or that of a full disk, whose last room a clone would take.
 func cloneIsNoCure(err error) bool {
-	return errors.Is(err, ErrUnreachable) || errors.As(err, new(serverFault)) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+	return errors.Is(err, ErrUnreachable) || errors.As(err, new(serverFault)) || diskIsFull(err)
+}
+
+func diskIsFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }

@@ -36,6 +36,8 @@ func openStorage(files billy.Filesystem, cached cache.FileSize) *filesystem.Stor
 }
 
 func openRepository(dir string) *repository {
+	// A crash in mid-rebuild leaves only the retired one. This fails if there is a repository.
+	_ = os.Rename(dir+retiredSuffix, dir)
 	r := &repository{dir: dir, cure: "is cloned again at the next poll"}
 	r.reopen()
 	return r
@@ -126,6 +128,7 @@ func copyContent(to io.Writer, from plumbing.EncodedObject) error {
 	return errors.Join(err, reader.Close())
 }
 
+// DeltaObject takes the place of the storage's own, which would read without the lock and the check.
 func (r *repository) DeltaObject(kind plumbing.ObjectType, hash plumbing.Hash) (plumbing.EncodedObject, error) {
 	return r.EncodedObject(kind, hash)
 }

@@ -88,7 +88,7 @@ func (a *gitAnswer) Read(buffer []byte) (int, error) {
 	n, err := a.ReadCloser.Read(buffer)
 	switch a.read += int64(n); {
 	case a.listsRefs && a.read > maxRefList:
-		return 0, a.exchange.fail(serverFault(fmt.Sprintf("the list of its refs has over %d MiB. Delete old branches and tags", maxRefList>>20)))
+		return 0, a.exchange.fail(serverFault(fmt.Sprintf("the list of its refs has over %d MiB. Use an ssh URL, or delete old refs", maxRefList>>20)))
 	case errors.Is(err, io.EOF) && a.read == 0:
 		return 0, a.exchange.fail(serverFault("the server's answer is empty"))
 	case errors.Is(err, io.ErrUnexpectedEOF):

@@ -124,6 +124,8 @@ func (f *fleet) looseProblems(c *cluster, inRepo bool) spec.Problems {
 	loose := f.desired.Loose
 	if inRepo {
 		loose = c.desired.Loose
+	} else if f.desired.Partial && !c.Orphaned {
+		return loose
 	}
 	return slices.DeleteFunc(slices.Clone(loose), func(problem spec.Problem) bool {
 		usedBy := func(c *cluster) bool { return slices.Contains(c.Files, problem.At.File) }

@@ -78,7 +78,7 @@ func (b appBuilder) buildChart(from appBuilder, releaseName string, secretValues
 		return nil, ""
 	case b.partial():
 		// The problem's text is left out: it may have a secret in some other form.
-		b.pass.warn(problems[0].At.Problemf("chart %s was not checked: it fails here, perhaps only because a secret or an output has a stand-in. `windvane plan` has the real values", c.name))
+		b.warn(problems[0].At.Problemf("chart %s was not checked: it fails here, perhaps only because a secret or an output has a stand-in. `windvane plan` has the real values", c.name))
 		return nil, ""
 	case needsCluster:
 		built.warnings = spec.Problems{at.Problemf("the chart was not checked: it looks things up, and cannot be rendered without its cluster")}

@@ -60,6 +60,7 @@ func (p *pass) readDefinitions() {
 		p.next.definitions[key] = file
 		if err := file.spend(&budget); err != nil {
 			// Those that are left may name a tenant's folder.
+			p.partial = true
 			read = append(read, &definitionFile{loose: spec.Problems{spec.Position{File: name}.Problemf("with this file, the sum of all definitions %v", err)}})
 			break
 		}

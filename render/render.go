@@ -15,6 +15,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/windvane-dev/windvane/render/internal/limit"
 	"github.com/windvane-dev/windvane/render/spec"
 	"github.com/windvane-dev/windvane/secrets"
 )
@@ -103,6 +104,8 @@ type pass struct {
 	secretFiles   map[string]*secretFile
 	tenantFolders []string
 	looseProblems spec.Problems
+	// partial is set if some definitions were not read.
+	partial bool
 }
 
 func (p *pass) warn(warnings ...spec.Problem) {
@@ -134,7 +137,7 @@ func (r *Renderer) Render(tree fs.FS, known Known) *spec.Fleet {
 	p.checkGraph()
 	p.reportUnused()
 	p.makeProblemsFit()
-	p.fleet.Loose = abridge(p.looseProblems)
+	p.fleet.Loose, p.fleet.Partial = abridge(p.looseProblems), p.partial || len(p.looseProblems) > limit.Problems
 	for _, desired := range atHead {
 		desired.Loose = p.fleet.Loose
 	}

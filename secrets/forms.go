@@ -22,9 +22,10 @@ const (
 )
 
 var (
-	longWord    = regexp.MustCompile(`[\w+/-]{16,}`)
-	turn        = regexp.MustCompile(`[0-9]+|[A-Z]+`)
-	urlPassword = regexp.MustCompile(`://[^\s/:@]*:([^\s/@]+)@`)
+	longWord     = regexp.MustCompile(`[\w+/-]{16,}`)
+	turn         = regexp.MustCompile(`[0-9]+|[A-Z]+`)
+	variableName = regexp.MustCompile(`^[A-Z]+(_[A-Z]+)+$`)
+	urlPassword  = regexp.MustCompile(`://[^\s/:@]*:([^\s/@]+)@`)
 	// htmlInJSON undoes the escapes that only Go's JSON has.
 	htmlInJSON = strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
 )
@@ -67,7 +68,7 @@ func parts(value string) []string {
 		all = append(all, match[1], password)
 	}
 	for _, word := range longWord.FindAllString(value, -1) {
-		if word != value && len(turn.FindAllStringIndex(word, fewestTurns)) == fewestTurns {
+		if word != value && !variableName.MatchString(word) && len(turn.FindAllStringIndex(word, fewestTurns)) == fewestTurns {
 			all = append(all, word)
 		}
 	}

@@ -46,6 +46,7 @@ func TestAMaskHidesAValueAsProgramsQuoteIt(t *testing.T) {
 		{"indented", "user\npass\n", "key: |\r\n  user\r\n  pass\r\n", "key: |\r\n  ***\r\n"},
 		{"one line, escaped", "a\nthe \"second\" line of it", `"the \"second\" line of it"`, `"***"`},
 		{"cut short by the YAML parser", "the-password", "!!str `the-pas...` into int", "!!str `***` into int"},
+		{"but not a dotenv's names", "AWS_SECRET_ACCESS_KEY=f3Ab9xQ2mZ7kL1pW\nA=b", "set AWS_SECRET_ACCESS_KEY, not f3Ab9xQ2mZ7kL1pW", "set AWS_SECRET_ACCESS_KEY, not ***"},
 		{"the password of a URL", "postgres://shop:the%20password@db/shop", "shop with the password", "shop with ***"},
 		{"a token of a file", "kind: Config\ntoken: f3Ab9xQ2mZ7kL1pW\nname: production-eu-west-1", "f3Ab9xQ2mZ7kL1pW for production-eu-west-1", "*** for production-eu-west-1"},
 	} {

@@ -74,3 +74,13 @@ func TestBadInputIsReportedAndChangesNothingThatDependsOnIt(t *testing.T) {
 		})
 	}
 }
+
+func TestAClusterWhoseProblemIsNotAmongThoseShownHasNotLeftTheRepo(t *testing.T) {
+	s := newScenario(t)
+	s.push(shop())
+	s.once(api.Ready)
+
+	s.push(files{"clusters/a.yaml": strings.Repeat(configMap("stray", "x"), 150), "clusters/cluster.yaml": "<<<<<<< HEAD\n" + cluster()})
+
+	assert.Contains(t, s.once(api.Failed).Message, "there are more problems from here on")
+}

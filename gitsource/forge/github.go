@@ -108,6 +108,9 @@ func (g *githubService) mergeCommit(ctx context.Context, number int) (string, er
 			return event.GetCommitID(), nil
 		}
 	}
+	if refused(err, http.StatusNotFound) {
+		err = nil // it must not read as a pull request that is gone
+	}
 	return "", cmp.Or(err, errors.New("it is merged, and GitHub does not tell its commit yet"))
 }
 

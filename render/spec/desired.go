@@ -11,6 +11,8 @@ const Unknown = "(known after apply)"
 // Fleet is all that one commit asks for.
 type Fleet struct {
 	Clusters []*DesiredCluster
+	// Partial is set if a file may be faulty or unread without a loose problem that names it.
+	Partial bool
 	// Loose problems belong to no one cluster or unit, so the definition of any
 	// may be hidden behind them.
 	Loose Problems
