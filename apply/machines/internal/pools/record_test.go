@@ -1,0 +1,12 @@
+package pools
+
+import (
+	"testing"
+
+	"github.com/windvane-dev/windvane/apply/machines/internal/shape"
+)
+
+func TestTheRecordHasTheFieldsThatWereStored(t *testing.T) {
+	shape.Check[record](t, "testdata/record.fields")
+	shape.Check[map[string]*Scale](t, "testdata/scales.fields")
+}

@@ -1,0 +1,11 @@
+package machines
+
+import (
+	"testing"
+
+	"github.com/windvane-dev/windvane/apply/machines/internal/shape"
+)
+
+func TestTheRecordHasTheFieldsThatWereStored(t *testing.T) {
+	shape.Check[record](t, "testdata/record.fields")
+}
