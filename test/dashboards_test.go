@@ -264,6 +264,7 @@ func (m *monitor) assertMergeable(p panel, results [][]bed.Sample) {
 
 // Prometheus scrapes the daemon's collectors here, and no daemon: that would need hosts.
 func TestThePanelsOfUpkeepShowWhatIsAheadAndWhatIsLate(t *testing.T) {
+	s := newScenario(t) // which may wait long for its turn
 	// With 500 seconds to spare, the thousands of a time left do not change while the test runs.
 	in := func(thousands time.Duration) time.Time { return time.Now().Add((thousands*1000 + 500) * time.Second) }
 	const rest = `\d{3}(\.\d+)?`
@@ -279,7 +280,7 @@ func TestThePanelsOfUpkeepShowWhatIsAheadAndWhatIsLate(t *testing.T) {
 	collectors.SetFleet(metrics.Fleet{Clusters: []metrics.Cluster{edge, core, {Name: "connected"}}})
 	server := httptest.NewServer(collectors.Handler())
 	t.Cleanup(server.Close)
-	m := newScenario(t).monitorAt(server.URL)
+	m := s.monitorAt(server.URL)
 	m.await("count(windvane_build_info) == 2")
 
 	m.shows("", "Work ahead", "delete 1", "repair 1", "upgrade 3")

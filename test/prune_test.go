@@ -245,8 +245,8 @@ func TestAnInventoryPastOneConfigMapIsSharded(t *testing.T) {
 	s := newScenario(t)
 	// Long, random names fill it with few objects.
 	random, roles := rand.NewChaCha8([32]byte{}), ""
-	for range 300 {
-		name := make([]byte, 4000)
+	for range 600 {
+		name := make([]byte, 2000)
 		_, _ = random.Read(name)
 		roles += fmt.Sprintf("---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r%x}}\n", name)
 	}
@@ -258,6 +258,7 @@ func TestAnInventoryPastOneConfigMapIsSharded(t *testing.T) {
 	proxy := s.proxyAPI()
 	proxy.meddleOnce(http.MethodPut, "/inventory."+s.name, apiRefusal(http.StatusInternalServerError, ""))
 	s.once(api.Failed, "--log-level", "warn")
+	require.Equal(t, 1, shards())
 	s.push(files{"apps/shop/c.yaml": configMap("c", "three")})
 	s.once(api.Ready, "--log-level", "warn")
 	assert.Equal(t, 1, shards(), "that of the write that failed is gone")
