@@ -52,6 +52,8 @@ func TestAnyReplicaTakesAnyCall(t *testing.T) {
 	assert.Equal(t, api.EventHeld, received[api.Notification](s.scenario, notifications, 1)[0].Event)
 	s.windvane(0, "approve", s.name, r.clusterStatus("NAME").Held[0].ID, "--by", "on-call")
 	s.eventually("prod to be held", func() bool { return r.clusterStatus(prod).Phase == api.AwaitingApproval })
+	// A hold that is approved at once is no news.
+	assert.Equal(t, api.EventHeld, received[api.Notification](s.scenario, notifications, 2)[1].Event)
 	s.approveByTrailer(r.clusterStatus(prod).Held...)
 	r.awaitAll(2)
 
