@@ -1,14 +1,9 @@
 package test
 
 import (
-	"crypto/tls"
 	"flag"
 	"fmt"
-	"io"
-	"log"
 	"net/http"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -90,29 +85,18 @@ func (t *trap) fired(giveUp bool) bool {
 	return sprung != nil
 }
 
-// watchGit puts a proxy before the scenario's origin, which tells of each request.
-func (s *scenario) watchGit(see func(*http.Request)) {
-	s.serveHTTPS()
-	target, err := url.Parse(strings.TrimSuffix(s.repo, "/origin.git"))
-	require.NoError(s, err)
-	forward := httputil.NewSingleHostReverseProxy(target)
-	forward.Transport, forward.ErrorLog = &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}, log.New(io.Discard, "", 0)
-	address, _ := s.serveTLS(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		see(r)
-		forward.ServeHTTP(w, r)
-	}))
-	s.repo = address + "/origin.git"
-}
-
 // layTrap returns one that hears of each phase. It hears of OpenTofu's when listen is called.
 func (s *scenario) layTrap() (t *trap, listen func()) {
 	t = &trap{}
-	s.watchGit(func(r *http.Request) {
+	front := s.serveHTTPSBehindFront()
+	s.setenv("SSL_CERT_FILE", front.caFile)
+	front.inflict(nil, func(r *http.Request) bool {
 		if strings.Contains(r.URL.String(), "git-receive-pack") {
 			t.see("status push")
 		} else if r.Method == http.MethodPost {
 			t.see("fetch")
 		}
+		return false
 	})
 	s.proxyAPI().refuseWhen(func(r *http.Request) bool {
 		if r.Method == http.MethodDelete {
