@@ -57,7 +57,6 @@ func (k *Keyring) Decrypt(name string, data []byte) (*File, error) {
 		return nil, &Error{Line: metadataLine, err: err}
 	}
 
-	again := fmt.Sprintf("Restore it from Git, or if you meant the edit, run `sops edit --ignore-mac %s` and save it", name)
 	cipher := &recorder{Cipher: aes.NewCipher(), values: map[string][]string{}}
 	mac, err := tree.Decrypt(key, cipher)
 	if err != nil {
@@ -65,7 +64,9 @@ func (k *Keyring) Decrypt(name string, data []byte) (*File, error) {
 	}
 	signed, err := decryptValue(cipher.Cipher, tree.Metadata.MessageAuthenticationCode, key, tree.Metadata.LastModified.Format(time.RFC3339))
 	if err != nil || signed != mac {
-		return nil, &Error{Line: metadataLine, err: errors.New("MAC mismatch: the file was changed after it was encrypted. " + again)}
+		// `sops rotate` lacks that flag, and `sops edit` writes nothing without a further change.
+		return nil, &Error{Line: metadataLine, err: fmt.Errorf("MAC mismatch: the file was changed after it was encrypted. "+
+			"Restore it from Git, or if you meant the edit, run `sops --rotate --ignore-mac --in-place %s`", name)}
 	}
 	return emit(store, tree, cipher.secretValues())
 }

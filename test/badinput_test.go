@@ -39,7 +39,7 @@ func TestBadInputIsReportedAndChangesNothingThatDependsOnIt(t *testing.T) {
 			_, stranger := s.newAgeKey("stranger.key")
 			s.encrypt(sealed, secret("db", "the-password"), onlyData, "--age", stranger)
 		}, where: sealed + `:\d+`, next: "sops updatekeys"},
-		{name: "a plain part edited by hand", spoil: func(s *scenario) { s.edit(sealed, "name: db", "name: other") }, where: sealed + `:\d+`, next: "sops edit --ignore-mac"},
+		{name: "a plain part edited by hand", spoil: func(s *scenario) { s.edit(sealed, "name: db", "name: other") }, where: sealed + `:\d+`, next: "sops --rotate --ignore-mac"},
 		{name: "a tampered value", spoil: func(s *scenario) { s.edit(sealed, "value: ENC", "moved: ENC") }, where: sealed + ":6", next: "Restore the file from Git"},
 		{name: "a half-encrypted file", spoil: func(s *scenario) { s.edit(sealed, "stringData:\n", "stringData:\n    more: added-in-plain\n") }, where: sealed + ":6", next: "sops edit"},
 		{name: "a leftover ENC", spoil: func(s *scenario) {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -86,6 +88,21 @@ func TestKeyGroupsNeedAsManyKeysAsTheirThreshold(t *testing.T) {
 
 	s.setenv("SOPS_AGE_KEY_CMD", "cat "+second)
 	s.windvane(0, "validate")
+}
+
+func TestTheCommandThatAMACMismatchNamesKeepsTheEditAndMendsTheFile(t *testing.T) {
+	const sealed = "apps/shop/secret.yaml"
+	s := newScenario(t)
+	s.write(shop())
+	s.encrypt(sealed, secret("db", "the-password"), "--encrypted-regex", "^stringData$")
+	s.edit(sealed, "name: db", "name: other")
+
+	advice := regexp.MustCompile("MAC mismatch.*run `sops (.*)`").FindStringSubmatch(s.windvane(1, "validate"))
+	require.NotNil(t, advice)
+	s.tool("sops", strings.Fields(advice[1])...)
+
+	s.windvane(0, "validate")
+	assert.Regexp(t, "(?s)name: other.*the-password", string(s.assertReadAsSOPSDoes(sealed).Plain))
 }
 
 func TestAnSSHKeyDecrypts(t *testing.T) {
