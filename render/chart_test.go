@@ -50,6 +50,20 @@ func TestASchemaThatRefersElsewhereIsNotFollowed(t *testing.T) {
 	assert.JSONEq(t, `{"a": "b"}`, repo.field(t, "data"))
 }
 
+func TestASchemasFaultsAreAlwaysToldInOneOrder(t *testing.T) {
+	more := files{}
+	for _, name := range []string{"c", "a", "b"} {
+		sub := "charts/shop/charts/" + name
+		more[sub+"/Chart.yaml"] = "apiVersion: v2\nversion: 1.0.0\nname: " + name
+		more[sub+"/values.yaml"] = "{x: one, w: two, z: 1, v: 1}"
+		more[sub+"/values.schema.json"] = `{"additionalProperties": false, "properties": {"global": {}, "w": {"type": "integer"}, "x": {"type": "integer"}}}`
+	}
+	const faults = ": - at '': additional properties 'v', 'z' not allowed - at '/w': got string, want integer - at '/x': got string, want integer"
+	for range 10 {
+		assert.Regexp(t, "(?s)of a"+faults+".*of b"+faults+".*of c"+faults, chart(configMap("a", "a: b"), more).render().Problems().Error())
+	}
+}
+
 func TestAChartThatFailsOnAStandInIsNotPassedInSilence(t *testing.T) {
 	fleet := chart("a: [", files{"clusters/prod.yaml": cluster("stacks: {net: {module: infra}}"), "infra/main.tf": `output "id" { value = 1 }`},
 		"values:\n  id: ${{ stacks.net.id }}").render()

@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"helm.sh/helm/v4/pkg/chart/common"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 )
@@ -30,6 +32,8 @@ func checkSchemas(loaded *chart.Chart, values common.Values, note func(file stri
 			errs = append(errs, checkSchemas(sub, own, note))
 		}
 	}
+	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+	slices.SortFunc(errs, byText)
 	return errors.Join(errs...)
 }
 
@@ -56,5 +60,23 @@ func checkSchema(text []byte, values common.Values) error {
 	if err != nil {
 		return err
 	}
-	return schema.Validate(instance)
+	err = schema.Validate(instance)
+	if fault, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+		sortCauses(fault)
+	}
+	return err
 }
+
+// sortCauses makes the same values give the same text. The library finds faults in a map's order,
+// and a message that changed with each retry would be committed to the status each time.
+func sortCauses(fault *jsonschema.ValidationError) {
+	if unknown, ok := fault.ErrorKind.(*kind.AdditionalProperties); ok {
+		slices.Sort(unknown.Properties)
+	}
+	for _, cause := range fault.Causes {
+		sortCauses(cause)
+	}
+	slices.SortFunc(fault.Causes, byText)
+}
+
+func byText[E error](a, b E) int { return cmp.Compare(a.Error(), b.Error()) }
