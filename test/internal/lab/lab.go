@@ -4,6 +4,7 @@ package lab
 
 import (
 	"crypto/ed25519"
+	"crypto/tls"
 	"encoding/pem"
 	"fmt"
 	"os/exec"
@@ -31,6 +32,7 @@ type Lab struct {
 	number        int32
 	dir           string
 	aptURL        string
+	secure        *tls.Config
 	authorizedKey string
 	lan           *network
 	internet      func() error // sets up public addresses, once

@@ -23,10 +23,10 @@ import (
 // Request is something that a server of the lab was asked for.
 type Request struct {
 	From string // the client's IP address
-	Path string // starts with /apt/, /release/ or /v2/
+	Path string // the lab's own start with /apt/, /release/ or /v2/
 }
 
-// Requests lists what the apt, binaries and registry servers were asked, oldest first.
+// Requests lists what its servers were asked, oldest first.
 func (l *Lab) Requests() []Request {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -37,12 +37,15 @@ func (l *Lab) serve() {
 	files := func(name string) http.Handler {
 		return http.StripPrefix("/"+name, http.FileServer(http.Dir(piece(name))))
 	}
-	secure := &tls.Config{Certificates: []tls.Certificate{l.certify()}}
+	l.secure = &tls.Config{Certificates: []tls.Certificate{l.certify()}}
 	l.aptURL = "http://" + l.listen(files("apt"), nil) + "/apt"
-	l.BinariesURL = "https://" + l.listen(files("release"), secure) + "/release"
-	address := l.listen(registry(), secure)
+	l.BinariesURL = l.Serve(files("release")) + "/release"
+	address := l.listen(registry(), l.secure)
 	l.RegistryURL, l.Images = "https://"+address, address+"/k8s"
 }
+
+// Serve returns the https URL at which the hosts reach a handler. [Lab.CA] vouches for it.
+func (l *Lab) Serve(handler http.Handler) string { return "https://" + l.listen(handler, l.secure) }
 
 func (l *Lab) listen(handler http.Handler, secure *tls.Config) string {
 	listener, err := net.Listen("tcp", net.JoinHostPort(l.Gateway, "0"))
