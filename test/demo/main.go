@@ -39,7 +39,7 @@ type demo struct {
 	err       error
 }
 
-func run(ctx context.Context) error {
+func run(ctx context.Context) (err error) {
 	dir, err := os.MkdirTemp("", "windvane-demo-")
 	if err != nil {
 		return err
@@ -52,7 +52,7 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = plane.Stop() }()
+	defer func() { err = errors.Join(err, plane.Stop()) }()
 
 	kubelet, err := plane.StartKubelet("shop-prod", "shop-staging")
 	if err != nil {
@@ -80,7 +80,11 @@ func run(ctx context.Context) error {
 	d.client.Server, d.variables = daemon.URL, append(d.variables, "WINDVANE_SERVER="+daemon.URL)
 
 	if d.tour(); d.err != nil {
-		return fmt.Errorf("%w\n\nThe daemon's log:\n%s", d.err, daemon.Log())
+		failure := d.err
+		d.err = nil
+		d.show("windvane", "status")
+		d.show("kubectl", "get", "deployments,statefulsets,jobs,pods,events", "--all-namespaces")
+		return fmt.Errorf("%w\n\nThe daemon's log:\n%s", failure, daemon.Log())
 	}
 	if term.IsTerminal(int(os.Stdout.Fd())) {
 		return d.stayUp(binDir, daemon)
@@ -90,6 +94,12 @@ func run(ctx context.Context) error {
 }
 
 func say(text string) { fmt.Printf("\n== %s\n", text) }
+
+func (d *demo) say(text string) {
+	if d.err == nil {
+		say(text)
+	}
+}
 
 func (d *demo) run(name string, args ...string) (out string) {
 	if name == "windvane" {
@@ -142,7 +152,7 @@ func (d *demo) tour() {
 	d.show("kubectl", "get", "deployments,statefulsets,secrets", "--all-namespaces", "--selector=windvane.dev/managed")
 	d.show("kubectl", settings...)
 
-	say("Changing prod's domain, which goes through its OpenTofu stack into the shop's settings.")
+	d.say("Changing prod's domain, which goes through its OpenTofu stack into the shop's settings.")
 	file := filepath.Join(d.repo, "clusters", "prod.yaml")
 	text, err := os.ReadFile(file)
 	d.err = errors.Join(d.err, err, os.WriteFile(file, []byte(strings.Replace(string(text), "domain: example.com", "domain: example.org", 1)), 0o600))
@@ -157,7 +167,7 @@ func (d *demo) tour() {
 
 	d.show("windvane", "logs", "prod", "--app", "shop")
 
-	say("The change has arrived, and its status has come back to Git.")
+	d.say("The change has arrived, and its status has come back to Git.")
 	d.await("the status branch", func() bool {
 		text, _ := bed.Run(filepath.Join(d.dir, "origin.git"), bed.Env(d.dir), "git", "show", "windvane/status:status/prod.yaml")
 		return strings.Contains(text, "appliedRevision: "+head)

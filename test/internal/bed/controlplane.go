@@ -1,7 +1,9 @@
 package bed
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,6 +25,7 @@ type ControlPlane struct {
 
 	plane       envtest.ControlPlane
 	controllers *exec.Cmd
+	complaints  bytes.Buffer
 }
 
 // StartControlPlane keeps its files in dir. It needs no root.
@@ -98,6 +101,7 @@ func (c *ControlPlane) startControllers(dir string) error {
 		"--flex-volume-plugin-dir="+filepath.Join(dir, "flex"), "--kube-api-qps=500", "--kube-api-burst=500")
 	// Ctrl-C must reach only the program that stops these in order.
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	command.Stderr = &c.complaints
 	if err := command.Start(); err != nil {
 		return err
 	}
@@ -105,11 +109,14 @@ func (c *ControlPlane) startControllers(dir string) error {
 	return nil
 }
 
-// Stop ends all three.
-func (c *ControlPlane) Stop() error {
+// Stop ends all three. It is an error if the controller manager had exited, which otherwise shows only as workloads that never start.
+func (c *ControlPlane) Stop() (err error) {
 	if c.controllers != nil {
 		_ = c.controllers.Process.Kill()
-		_ = c.controllers.Wait()
+		if _ = c.controllers.Wait(); c.controllers.ProcessState.Exited() {
+			said := c.complaints.Bytes()
+			err = fmt.Errorf("kube-controller-manager had ended with %s. Its log ends:\n%s", c.controllers.ProcessState, said[max(0, len(said)-4000):])
+		}
 	}
-	return c.plane.Stop()
+	return errors.Join(err, c.plane.Stop())
 }
