@@ -117,8 +117,7 @@ func byTheSecondTry(t *testing.T, try func() error) {
 }
 
 func (r repo) publish(mirror *gitsource.Mirror, status string) error {
-	_, err := mirror.Publish(r.Context(), map[string][]byte{"status/a": []byte(status), "status/b": []byte("b")}, "Status")
-	return err
+	return mirror.Publish(r.Context(), map[string][]byte{"status/a": []byte(status), "status/b": []byte("b")}, "Status")
 }
 
 func TestADamagedMirrorMendsItself(t *testing.T) {
@@ -181,8 +180,7 @@ func TestAnObjectInThePlaceOfAnotherIsDamage(t *testing.T) {
 	r := newRepo(t)
 	r.commit("Root")
 	mirror := r.mirrorOf("status")
-	_, err := mirror.Publish(t.Context(), map[string][]byte{"x/a": nil, "y/b": nil}, "Status")
-	require.NoError(t, err)
+	require.NoError(t, mirror.Publish(t.Context(), map[string][]byte{"x/a": nil, "y/b": nil}, "Status"))
 	loose := func(name string) string {
 		hash := r.git("rev-parse", "status:"+name)
 		return filepath.Join("objects", hash[:2], hash[2:])

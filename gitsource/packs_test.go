@@ -51,8 +51,7 @@ func TestPublishedCommitsArePacked(t *testing.T) {
 		for i := range 100 {
 			files[fmt.Sprint("clusters/", i)] = fmt.Append(nil, round, "/", i)
 		}
-		_, err := mirror.Publish(t.Context(), files, "Status")
-		require.NoError(t, err)
+		require.NoError(t, mirror.Publish(t.Context(), files, "Status"))
 	}
 	files, _ := r.cacheUse()
 	assert.Less(t, files, 1200)

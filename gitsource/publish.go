@@ -31,17 +31,32 @@ func outgoingCommit(mirror storer.Storer) (*object.Commit, error) {
 
 // Publish commits files to the mirror's branch and pushes it, creating the
 // branch if need be. Each top-level file or folder among the paths replaces the
-// one of that name, and the others stay. It makes no commit, and returns false,
-// if that changes nothing.
-func (m *Mirror) Publish(ctx context.Context, files map[string][]byte, message string) (bool, error) {
+// one of that name, and the others stay. It makes no commit if that changes nothing.
+func (m *Mirror) Publish(ctx context.Context, files map[string][]byte, message string) error {
+	parent, err := m.fetchParent(ctx)
+	if err != nil {
+		return err
+	}
+	if err = m.pushOnto(ctx, parent, files, message); err == nil || cloneIsNoCure(err) {
+		return err
+	}
+	// A push that was cut short, at a stop or by a kill, can still land on the server, and overtake this one.
+	if moved, fetchErr := m.fetchParent(ctx); fetchErr == nil && moved != parent {
+		return m.pushOnto(ctx, moved, files, message)
+	}
+	return err
+}
+
+// fetchParent returns nil if the branch is yet to be made.
+func (m *Mirror) fetchParent(ctx context.Context) (*Commit, error) {
 	parent, err := m.Fetch(ctx)
 	if errors.Is(err, ErrNoBranch) {
-		err = m.repo.rebuild(func(*repository) error { return nil })
+		return nil, m.repo.rebuild(func(*repository) error { return nil })
 	}
-	if err != nil {
-		return false, err
-	}
+	return parent, err
+}
 
+func (m *Mirror) pushOnto(ctx context.Context, parent *Commit, files map[string][]byte, message string) (err error) {
 	storage := m.repo
 	signature := object.Signature{Name: "Windvane", Email: "windvane@localhost", When: time.Now()}
 	commit := &object.Commit{Author: signature, Committer: signature, Message: message}
@@ -53,27 +68,27 @@ func (m *Mirror) Publish(ctx context.Context, files map[string][]byte, message s
 	for name, content := range files {
 		hash, err := writeBlob(storage, content)
 		if err != nil {
-			return false, err
+			return err
 		}
 		blobs[name] = object.TreeEntry{Mode: filemode.Regular, Hash: hash}
 	}
 	if commit.TreeHash, err = writeTree(storage, blobs, kept); err != nil {
-		return false, err
+		return err
 	}
 	if parent != nil && parent.root == commit.TreeHash {
-		return false, nil
+		return nil
 	}
 	hash, err := writeObject(storage, commit.Encode)
 	if err != nil {
-		return false, err
+		return err
 	}
 	if err := storage.SetReference(plumbing.NewHashReference(outgoingRef, hash)); err != nil {
-		return false, err
+		return err
 	}
 	if err := m.remote.push(ctx, storage, m.branch); err != nil {
-		return false, fmt.Errorf("push %s to %s: %w", m.branch, m.remote, err)
+		return fmt.Errorf("push %s to %s: %w", m.branch, m.remote, err)
 	}
-	return true, nil
+	return nil
 }
 
 // listing has the files of a tree, by path. Their names are left empty.

@@ -49,7 +49,7 @@ func (r *Reconciler) publish(ctx context.Context) error {
 	if err != nil || status.Revision == "" || maps.EqualFunc(files, b.pushed, bytes.Equal) {
 		return err
 	}
-	_, err = b.mirror.Publish(ctx, files, statusMessage(status))
+	err = b.mirror.Publish(ctx, files, statusMessage(status))
 	if r.metrics.CountGit("push", err); err == nil {
 		b.pushed = files
 	}
