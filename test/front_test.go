@@ -56,21 +56,23 @@ func hang(r *http.Request) {
 // slow is the one mishap that fails no request.
 const slow = "slow"
 
+const endingHalfway = "ending cleanly halfway"
+
 func losingTheAnswer(w http.ResponseWriter, _ *http.Request, pass func() *httptest.ResponseRecorder) {
 	pass()
 	w.WriteHeader(http.StatusGatewayTimeout)
 }
 
 var mishaps = map[string]mishap{
-	"429":                    answering(http.StatusTooManyRequests),
-	"500":                    answering(http.StatusInternalServerError),
-	"an empty answer":        answering(http.StatusOK),
-	"a lost answer":          losingTheAnswer,
-	"down":                   func(_ http.ResponseWriter, r *http.Request, _ func() *httptest.ResponseRecorder) { cutOff(r) },
-	"hanging":                func(_ http.ResponseWriter, r *http.Request, _ func() *httptest.ResponseRecorder) { hang(r) },
-	"hanging halfway":        halfway(hang),
-	"cut off halfway":        halfway(cutOff),
-	"ending cleanly halfway": halfway(func(*http.Request) {}),
+	"429":             answering(http.StatusTooManyRequests),
+	"500":             answering(http.StatusInternalServerError),
+	"an empty answer": answering(http.StatusOK),
+	"a lost answer":   losingTheAnswer,
+	"down":            func(_ http.ResponseWriter, r *http.Request, _ func() *httptest.ResponseRecorder) { cutOff(r) },
+	"hanging":         func(_ http.ResponseWriter, r *http.Request, _ func() *httptest.ResponseRecorder) { hang(r) },
+	"hanging halfway": halfway(hang),
+	"cut off halfway": halfway(cutOff),
+	endingHalfway:     halfway(func(*http.Request) {}),
 	slow: func(w http.ResponseWriter, _ *http.Request, pass func() *httptest.ResponseRecorder) {
 		sendParts(w, pass(), 8, 8, 50*time.Millisecond)
 	},

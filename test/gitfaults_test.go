@@ -57,6 +57,8 @@ func TestEachMishapOfTheGitServerShowsAndIsCaughtUpWith(t *testing.T) {
 				s.hint()
 				switch s.awaitStruck(trouble); {
 				case name == slow:
+				case request == "/git-receive-pack" && name == endingHalfway:
+					// An answer that makes no sense has the branch fetched at once, and the push is there.
 				case request == "/git-receive-pack":
 					s.await(api.Ready)
 					// The next try finds a push that has arrived, so the log is where its error is sure to show.
