@@ -163,7 +163,12 @@ func (r *networkRemote) transfer(ctx context.Context, mirror *repository, depth 
 	ctx, cancel := context.WithTimeout(ctx, transferFactor*r.options.Timeout)
 	defer cancel()
 	return r.call(ctx, receiver{mirror, ctx}, func(s session) error {
-		return s.FetchContext(ctx, &git.FetchOptions{RefSpecs: refspecs, Depth: depth, Tags: git.NoTags, Auth: s.auth, ProxyOptions: s.proxy})
+		for tries := 1; ; tries++ {
+			err := s.FetchContext(ctx, &git.FetchOptions{RefSpecs: refspecs, Depth: depth, Tags: git.NoTags, Auth: s.auth, ProxyOptions: s.proxy})
+			if tries == 3 || !serverHungUpFirst(err) {
+				return err
+			}
+		}
 	})
 }
 

@@ -61,6 +61,12 @@ func isHostKeyError(err error) bool {
 	return is
 }
 
+// On a busy machine, a server can send all of a small pack and hang up before go-git has closed its own side.
+// go-git then drops the pack, with an error that has no type.
+func serverHungUpFirst(err error) bool {
+	return err != nil && err.Error() == "closing input: EOF"
+}
+
 // go-git's SSH handshake heeds neither a context nor a timeout. The one way to
 // hand it a connection that does is to register the dialer as a kind of proxy.
 const dialScheme = "windvane-dial"
