@@ -111,6 +111,26 @@ func TestARestoredStackIsWatchedUntilItsClusterHasCaughtUp(t *testing.T) {
 	assert.Contains(t, s.windvane(3, "sync", "--wait", "--now"), "the state is from a backup")
 }
 
+const stackPlanned = `reconciles_total{cluster="NAME",kind="stack",phase="Ready"} 1`
+
+func TestARestoredStackMayCreateOnceItHasBeenPlannedAtTheNewestCommit(t *testing.T) {
+	s := newScenario(t)
+	s.push(stackRepo())
+	s.once(api.Ready)
+	file := filepath.Join(s.dir, "backup.age")
+	s.windvane(0, "backup", file, "--state-dir", s.state)
+	s.push(files{"README.md": "Nothing reads this."})
+	require.NoError(t, os.RemoveAll(s.state))
+	s.windvane(0, "restore", file, "--state-dir", s.state)
+	s.serve()
+	s.awaitSeries(stackPlanned)
+	before := s.await(api.Ready).Stacks["net"].Resources
+
+	s.push(files{"infra/net/more.tf": `resource "terraform_data" "more" {}`})
+
+	assert.Equal(t, before+1, s.await(api.Ready).Stacks["net"].Resources)
+}
+
 func TestRestoreLosesNothing(t *testing.T) {
 	s := newScenario(t)
 	s.push(shop())

@@ -91,6 +91,10 @@ func TestLabTheInstallGuideLeadsToSystemdAndBack(t *testing.T) {
 	want(1)
 	follow("With systemd")
 	requireMade(1)
+	// A restored stack is Ready at once, but may create nothing until a plan has shown that it lacks nothing.
+	s.eventually("its first plan", func() bool {
+		return strings.Contains(enter("curl --fail --silent http://127.0.0.1:9620/metrics"), s.expand("windvane_"+stackPlanned))
+	})
 	assert.Regexp(t, s.name+" +"+string(api.Ready), enter("windvane status"))
 
 	// The apply outlives the daemon, and the next one takes its result.
